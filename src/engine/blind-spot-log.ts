@@ -1,0 +1,55 @@
+import { BLIND_SPOT_TEXTS, type BlindSpot, type BlindSpotReason, type Evidence } from '../model/blind-spot.js';
+import type { RuleSet } from './rule-set.js';
+
+const MAX_ENTRIES = 2000;
+const OTHER_SERVICES = '(other services)';
+
+const LACKING: Partial<Record<BlindSpotReason, Evidence>> = {
+  'payload-not-captured': 'payload',
+  'key-not-captured': 'key',
+  'limit-headers-not-captured': 'limit-headers',
+  'incomparable-hashes': 'payload',
+};
+
+/** Counts what the audit could not see, by reason and service. */
+export class BlindSpotLog {
+  readonly #entries = new Map<string, BlindSpot>();
+  readonly #rules: RuleSet;
+  readonly #onCount: ((reason: BlindSpotReason, count: number) => void) | undefined;
+
+  constructor(rules: RuleSet, onCount?: (reason: BlindSpotReason, count: number) => void) {
+    this.#rules = rules;
+    this.#onCount = onCount;
+  }
+
+  count(reason: BlindSpotReason, service: string, count = 1): void {
+    this.#add(reason, service, count);
+  }
+
+  /** @param heldForMs How long the evicted entry had been remembered, if it was an operation. */
+  countEviction(service: string, heldForMs?: number): void {
+    const entry = this.#add('evicted', service, 1);
+    if (heldForMs !== undefined)
+      entry.achievedWindowMs = Math.round(Math.min(heldForMs, entry.achievedWindowMs ?? heldForMs));
+  }
+
+  list(): BlindSpot[] {
+    return [...this.#entries.values()]
+      .filter((entry) => entry.rules.length)
+      .map((entry) => ({ ...entry, rules: [...entry.rules] }));
+  }
+
+  #add(reason: BlindSpotReason, service: string, count: number): BlindSpot {
+    const key = `${reason} ${service}`;
+    let entry = this.#entries.get(key);
+    if (!entry) {
+      if (this.#entries.size >= MAX_ENTRIES && service !== OTHER_SERVICES)
+        return this.#add(reason, OTHER_SERVICES, count);
+      entry = { reason, service, rules: this.#rules.ids(LACKING[reason]), count: 0, ...BLIND_SPOT_TEXTS[reason] };
+      this.#entries.set(key, entry);
+    }
+    entry.count += count;
+    this.#onCount?.(reason, count);
+    return entry;
+  }
+}

@@ -1,0 +1,214 @@
+import { type Attempt, changesState, EMPTY_PAYLOAD, failed, isWrite } from '../model/attempt.js';
+import {
+  areReruns,
+  compareCallers,
+  compareInvocations,
+  compareKeys,
+  comparePayloads,
+  earliestResend,
+  sameUrl,
+  startedAfter,
+} from '../model/comparison.js';
+import { namesAnAction } from '../projection/route-template.js';
+import { OperationIndex } from './operation-index.js';
+import { isUnscoped, scopeOf } from './scope.js';
+import type { TrackedOperation } from './tracked-operation.js';
+
+/** A request that is linked by inference follows its failure within this time, plus any stated wait. */
+const RIGHT_AFTER_MS = 60_000;
+/** A loop over items moves on to the next within this time. */
+const NEXT_ITEM_MS = 50;
+
+/** The keys under which an attempt looks for its operation. */
+export interface LinkKeys {
+  /** Scope, method and URL. */
+  url: string;
+  /** The same with payload and caller. */
+  request: string | undefined;
+  key: string | undefined;
+  invocation: string | undefined;
+}
+
+export function linkKeysOf(attempt: Attempt): LinkKeys {
+  const { method, upstream, resource, query, name, payload, caller, key, invocation } = attempt.request;
+  const url = `${scopeOf(attempt)} ${method} ${resource}?${query}`;
+  return {
+    url,
+    request: payload === undefined ? undefined : `${url} ${name ?? ''} ${payload} ${caller}`,
+    key: key && changesState(attempt.request) ? `key ${attempt.service} ${upstream} ${key.hash}` : undefined,
+    invocation: invocation && `call ${invocation} ${method} ${resource}`,
+  };
+}
+
+/** Whether the operation's last attempt left something to resend, and this attempt came after it. */
+function follows(attempt: Attempt, { latest }: TrackedOperation): boolean {
+  return (failed(latest) || earliestResend(latest) !== undefined) && startedAfter(attempt, latest);
+}
+
+function followsClosely(attempt: Attempt, operation: TrackedOperation): boolean {
+  const { end, response } = operation.latest;
+  return follows(attempt, operation) && attempt.start - end <= RIGHT_AFTER_MS + (response.limits?.waitMs ?? 0);
+}
+
+function namesDiffer({ request: a }: Attempt, { request: b }: Attempt): boolean {
+  return a.name !== undefined && b.name !== undefined && a.name !== b.name;
+}
+
+function requestsDiffer(a: Attempt, b: Attempt): boolean {
+  return !sameUrl(a, b) || namesDiffer(a, b) || comparePayloads(a, b) === 'different';
+}
+
+/** After a 401 the same caller comes back with new credentials. */
+function mayBeSameCaller(attempt: Attempt, { latest }: TrackedOperation): boolean {
+  return compareCallers(attempt, latest) !== 'different' || latest.response.status === 401;
+}
+
+function succeededAtOnce({ attemptCount, latest }: TrackedOperation): boolean {
+  return attemptCount === 1 && latest.response.outcome === 'succeeded';
+}
+
+/** Of several operations that a resend could continue, it is credited to one whose wait is over. */
+function likeliest(attempt: Attempt, candidates: readonly TrackedOperation[]): TrackedOperation | undefined {
+  return candidates.find(({ latest }) => attempt.start >= (earliestResend(latest) ?? 0)) ?? candidates[0];
+}
+
+/** Decides which operation an attempt belongs to. */
+export class Linker {
+  readonly #index = new OperationIndex();
+
+  find(attempt: Attempt, keys: LinkKeys): TrackedOperation | undefined {
+    return (
+      this.#byKey(attempt, keys) ??
+      this.#index.get(keys.invocation).at(-1) ??
+      this.#byPayload(attempt, keys) ??
+      this.#byDeclaration(attempt, keys) ??
+      this.#byCounter(attempt, keys) ??
+      this.#byInference(attempt, keys)
+    );
+  }
+
+  /** Files the operation under what a later attempt could find it by. Returns whether there is anything. */
+  remember(operation: TrackedOperation, keys: LinkKeys): boolean {
+    const { latest } = operation;
+    const mayContinue = failed(latest) || earliestResend(latest) !== undefined;
+    const write = isWrite(latest.request);
+    const known = operation.attempts.findLast((attempt) => attempt.request.payload !== undefined);
+    const request = keys.request ?? (known && linkKeysOf(known).request);
+    const wanted = [
+      (mayContinue || (write && (!request || latest.declaration))) && keys.url,
+      (mayContinue || write) && request,
+      mayContinue && keys.invocation,
+      keys.key,
+    ].filter((key) => typeof key === 'string');
+
+    for (const displaced of this.#index.file(operation, wanted)) {
+      if (displaced.latest.request.payload === undefined) displaced.mayHaveBeenResent = true;
+    }
+    return wanted.length > 0;
+  }
+
+  forget(operation: TrackedOperation): void {
+    this.#index.file(operation, []);
+  }
+
+  /** An earlier, different request that carried this attempt's key. It is returned once for each key. */
+  takeKeyConflict(attempt: Attempt, operation: TrackedOperation, keys: LinkKeys): Attempt | undefined {
+    const sharers = this.#index.get(keys.key);
+    if (sharers.some((sharer) => sharer.keyWasReused)) operation.keyWasReused = true;
+    // A redirect carries the key to a second path, rightly.
+    const redirected = ({ attempts }: TrackedOperation) => attempts.some((a) => a.response.outcome === 'redirected');
+    const { outcome } = attempt.response;
+    if (!keys.key || operation.keyWasReused || outcome === 'pending' || outcome === 'not_sent') return undefined;
+    if (redirected(operation)) return undefined;
+
+    const holder = sharers
+      .flatMap((sharer) => (redirected(sharer) ? [] : sharer.attempts))
+      .findLast(
+        (other) =>
+          other.response.outcome !== 'not_sent' &&
+          other.response.outcome !== 'pending' &&
+          compareKeys(other, attempt) === 'same' &&
+          compareCallers(other, attempt) !== 'different' &&
+          requestsDiffer(other, attempt),
+      );
+    if (holder) operation.keyWasReused = true;
+    return holder;
+  }
+
+  /** Whether a request to the same URL was hashed under another secret. */
+  hasIncomparableNeighbour(attempt: Attempt, keys: LinkKeys): boolean {
+    return this.#index.get(keys.url).some(({ latest }) => latest.secretId !== attempt.secretId);
+  }
+
+  #byKey(attempt: Attempt, keys: LinkKeys): TrackedOperation | undefined {
+    return this.#index
+      .get(keys.key)
+      .findLast(
+        (operation) =>
+          !requestsDiffer(operation.latest, attempt) && (isWrite(attempt.request) || follows(attempt, operation)),
+      );
+  }
+
+  #byPayload(attempt: Attempt, keys: LinkKeys): TrackedOperation | undefined {
+    const equals = this.#index.get(keys.request);
+    if (!equals.length) return undefined;
+    if (isUnscoped(attempt)) {
+      const resumable = equals.filter((operation) => followsClosely(attempt, operation));
+      // An equal write that went through before is a recurring one, such as a heartbeat.
+      return equals.some(succeededAtOnce) ? this.#undecided(resumable) : likeliest(attempt, resumable);
+    }
+    const resumable = equals.filter((operation) => follows(attempt, operation));
+    // Equal orders under different references are different orders, unless the first failed.
+    const separateByDefault = !isWrite(attempt.request) || attempt.request.key?.kind === 'reference';
+    return separateByDefault ? likeliest(attempt, resumable) : equals.at(-1);
+  }
+
+  /** A rerun's writes are matched with an earlier run's in order, the unsettled ones first. */
+  #byDeclaration(attempt: Attempt, keys: LinkKeys): TrackedOperation | undefined {
+    if (!attempt.declaration || !isWrite(attempt.request)) return undefined;
+    const earlier = this.#index
+      .get(keys.url)
+      .filter(({ attempts }) => attempts.every((other) => areReruns(other, attempt) && !namesDiffer(other, attempt)));
+    return earlier.find(({ latest }) => failed(latest)) ?? earlier[0];
+  }
+
+  #byCounter(attempt: Attempt, keys: LinkKeys): TrackedOperation | undefined {
+    const { resendCount } = attempt.request;
+    if (!resendCount) return undefined;
+    const candidates = this.#index.get(keys.url).filter((operation) => {
+      const { latest } = operation;
+      const counted = latest.request.resendCount;
+      const inStep = counted === undefined ? !requestsDiffer(latest, attempt) : counted === resendCount - 1;
+      return inStep && compareInvocations(latest, attempt) !== 'different' && followsClosely(attempt, operation);
+    });
+    return candidates.find(({ latest }) => !requestsDiffer(latest, attempt)) ?? candidates[0];
+  }
+
+  #byInference(attempt: Attempt, keys: LinkKeys): TrackedOperation | undefined {
+    const neighbours = this.#index.get(keys.url);
+    const alike = neighbours.filter(
+      (operation) =>
+        mayBeSameCaller(attempt, operation) &&
+        !operation.attempts.some((other) => requestsDiffer(other, attempt)) &&
+        // Equal payloads from one caller have been judged already.
+        (comparePayloads(operation.latest, attempt) !== 'same' || compareCallers(operation.latest, attempt) !== 'same'),
+    );
+    if (!alike.length) return undefined;
+    const resumable = alike.filter((operation) => followsClosely(attempt, operation));
+    const resumed = likeliest(attempt, resumable);
+
+    if (isWrite(attempt.request) && !isUnscoped(attempt) && namesAnAction(attempt.request.route)) {
+      return resumed ?? alike.findLast(({ latest }) => compareKeys(latest, attempt) !== 'different');
+    }
+    if (!resumed || attempt.request.payload === EMPTY_PAYLOAD) return resumed;
+    // Where other items have gone to this URL, a request with no pause before it is as likely the next item.
+    const inLoop = neighbours.some((other) => succeededAtOnce(other) && other.latest.start < resumed.latest.start);
+    const noPause = attempt.start - resumed.latest.end < NEXT_ITEM_MS;
+    return inLoop && (noPause || isUnscoped(attempt)) ? this.#undecided(resumable) : resumed;
+  }
+
+  #undecided(candidates: readonly TrackedOperation[]): undefined {
+    for (const candidate of candidates) candidate.mayHaveBeenResent = true;
+    return undefined;
+  }
+}

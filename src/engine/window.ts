@@ -1,0 +1,54 @@
+import type { TrackedOperation } from './tracked-operation.js';
+
+/** In the order of eviction. */
+export const TIER = { notAWrite: 0, write: 1, doubtfulWrite: 2 } as const;
+
+/** Operations from least to most recently touched. A linked list, because deleting a Map's first key is slow. */
+interface Queue {
+  oldest: TrackedOperation | undefined;
+  newest: TrackedOperation | undefined;
+}
+
+/** Holds operations by their worth and age, and keeps their estimated size. */
+export class Window {
+  bytes = 0;
+  size = 0;
+  readonly #queues: Queue[] = Object.values(TIER).map(() => ({ oldest: undefined, newest: undefined }));
+
+  touch(operation: TrackedOperation, tier: number, bytes: number, now: number): void {
+    this.remove(operation);
+    const queue = this.#queues[tier] as Queue;
+    operation.tier = tier;
+    operation.bytes = bytes;
+    operation.touchedAt = now;
+    operation.older = queue.newest;
+    if (queue.newest) queue.newest.newer = operation;
+    else queue.oldest = operation;
+    queue.newest = operation;
+    this.bytes += bytes;
+    this.size++;
+  }
+
+  remove(operation: TrackedOperation): void {
+    const queue = operation.tier < 0 ? undefined : this.#queues[operation.tier];
+    if (!queue) return;
+    const { older, newer } = operation;
+    if (older) older.newer = newer;
+    else queue.oldest = newer;
+    if (newer) newer.older = older;
+    else queue.newest = older;
+    operation.older = undefined;
+    operation.newer = undefined;
+    operation.tier = -1;
+    this.bytes -= operation.bytes;
+    this.size--;
+  }
+
+  leastWorthKeeping(): TrackedOperation | undefined {
+    return this.#queues.find((queue) => queue.oldest)?.oldest;
+  }
+
+  anyTouchedBefore(time: number): TrackedOperation | undefined {
+    return this.#queues.find(({ oldest }) => oldest && oldest.touchedAt < time)?.oldest;
+  }
+}

@@ -1,0 +1,139 @@
+/** HMAC-SHA-256 cut to 128 bits, in base64url. Comparable only under one `secretId`. */
+export type Hash = string;
+
+/** The payload of a request that is known to have no body. */
+export const EMPTY_PAYLOAD: Hash = '0';
+
+export const OUTCOMES = ['succeeded', 'redirected', 'not_sent', 'refused', 'unknown'] as const;
+export type Outcome = (typeof OUTCOMES)[number];
+
+/**
+ * What repeating a request does.
+ * - `read`: nothing, and its answer can show whether an earlier write took effect
+ * - `harmless`: nothing that matters (a token request, telemetry, a long poll)
+ * - `idempotent`: it changes state, to the same end each time (PUT, DELETE)
+ * - `deduplicated`: a write whose repeats the upstream drops by itself
+ * - `metered`: a write that creates nothing but is billed (a model completion)
+ * - `write`: it takes effect again
+ */
+export const EFFECTS = ['read', 'harmless', 'idempotent', 'deduplicated', 'metered', 'write'] as const;
+export type Effect = (typeof EFFECTS)[number];
+
+/**
+ * - `chosen`: an idempotency key that the application supplied
+ * - `generated`: one that an SDK made for a single call
+ * - `reference`: a business reference that also deduplicates, such as a client order id
+ */
+export const KEY_KINDS = ['chosen', 'generated', 'reference'] as const;
+export type KeyKind = (typeof KEY_KINDS)[number];
+
+/** When the upstream answers a repeated key without executing again. */
+export const KEY_PROTECTIONS = ['always', 'unless-5xx', 'never'] as const;
+export type KeyProtection = (typeof KEY_PROTECTIONS)[number];
+
+export interface IdempotencyKey {
+  hash: Hash;
+  kind: KeyKind;
+  protects: KeyProtection;
+}
+
+/** Why an attempt has no complete answer. */
+export const FAILURES = ['connect', 'timeout', 'reset', 'abort', 'cut', 'unanswered', 'error'] as const;
+export type Failure = (typeof FAILURES)[number];
+
+/** Throughout, `undefined` means "not captured". */
+export interface RequestFacts {
+  method: string;
+  /** Host and port. */
+  upstream: string;
+  /** The path with ids masked: `/orders/{id}/cancel`. */
+  route: string;
+  /** The path with each masked segment replaced by its hash. */
+  resource: string;
+  /** The query without keys, credentials and signatures; empty when nothing is left. */
+  query: Hash;
+  /** GraphQL operation, JSON-RPC method or AWS action. */
+  name: string | undefined;
+  effect: Effect;
+  /** The endpoint serves reads and writes alike, and what would tell them apart was not seen. */
+  effectGuessed: boolean;
+  payload: Hash | undefined;
+  size: number | undefined;
+  /** `null` when the request was seen to carry none. */
+  key: IdempotencyKey | null | undefined;
+  /** The credentials; empty when there were none. */
+  caller: Hash | undefined;
+  /** An SDK's id for one call and all its retries. */
+  invocation: Hash | undefined;
+  /** An SDK's own count of resends, from 0. */
+  resendCount: number | undefined;
+  /** The id of a known client library, for advice. */
+  client: string | undefined;
+}
+
+export interface LimitHeaders {
+  /** How long the upstream asked the client to wait. */
+  waitMs?: number;
+  /** The size of the quota with the smallest share left. */
+  limit?: number;
+  remaining?: number;
+  /** Time until that quota resets. */
+  resetMs?: number;
+  windowSeconds?: number;
+  /** A known header was present and unusable. */
+  malformed?: true;
+}
+
+export interface Limits extends LimitHeaders {
+  /** Measured from the `Date` header, so up to a second too long. */
+  coarseWait?: true;
+  coarseReset?: true;
+}
+
+export interface ResponseFacts {
+  /** `pending` while the request is in flight. */
+  outcome: Outcome | 'pending';
+  status: number | undefined;
+  failure: Failure | undefined;
+  limits: Limits | undefined;
+  /** Limit headers were captured, or seen to be absent. */
+  headersSeen: boolean;
+  /** The upstream said that it answered from an earlier execution. */
+  replayed: boolean;
+  /** The upstream said that its refusal will pass, whatever the status suggests. */
+  transient: boolean;
+}
+
+/** One run of `withOperation`. */
+export interface Declaration {
+  id: Hash;
+  run: string;
+}
+
+/** One physical request. Times are span time, in epoch milliseconds. */
+export interface Attempt {
+  traceId: string;
+  spanId: string;
+  service: string;
+  /** The span has no parent, so its trace says nothing about which requests belong together. */
+  parentless: boolean;
+  start: number;
+  /** When the caller could know the outcome. For a pending attempt, when it was last seen in flight. */
+  end: number;
+  secretId: string;
+  declaration: Declaration | undefined;
+  request: RequestFacts;
+  response: ResponseFacts;
+}
+
+export function isWrite({ effect }: RequestFacts): boolean {
+  return effect === 'write' || effect === 'metered' || effect === 'deduplicated';
+}
+
+export function changesState(request: RequestFacts): boolean {
+  return isWrite(request) || request.effect === 'idempotent';
+}
+
+export function failed({ response: { outcome } }: Attempt): boolean {
+  return outcome === 'unknown' || outcome === 'refused' || outcome === 'not_sent';
+}

@@ -1,0 +1,71 @@
+import type { RuleId } from './finding.js';
+
+/** What a rule needs beyond method, URL, status and times. */
+export type Evidence = 'payload' | 'key' | 'limit-headers';
+
+export type BlindSpotReason =
+  | `${Evidence}-not-captured`
+  | 'unpaired'
+  | 'unsampled'
+  | 'untraced'
+  | 'incomparable-hashes'
+  | 'evicted'
+  | 'export-dropped'
+  | 'audit-error';
+
+/** Something that the audit could not see. Silence about the listed rules does not mean that they hold. */
+export interface BlindSpot {
+  reason: BlindSpotReason;
+  service: string;
+  rules: RuleId[];
+  /** How many requests, operations or findings it affected. */
+  count: number;
+  message: string;
+  /** The setting that removes it. */
+  cure: string;
+  /** For `evicted`: the shortest time for which an evicted operation was remembered. */
+  achievedWindowMs?: number;
+}
+
+export const BLIND_SPOT_TEXTS: Record<BlindSpotReason, Pick<BlindSpot, 'message' | 'cure'>> = {
+  'payload-not-captured': {
+    message: 'Writes had no payload hash, so a resend cannot be told from the next item in a loop.',
+    cure: 'In Node, add RetryAuditProcessor and leave `capture` on. Elsewhere, capture the content-length request header, which tells many payloads apart.',
+  },
+  'key-not-captured': {
+    message: 'Writes may have carried an idempotency key that was not captured.',
+    cure: 'In Node, add RetryAuditProcessor and leave `capture` on; for a large or compressed body, send the key in a header. Elsewhere, capture the idempotency-key request header.',
+  },
+  'limit-headers-not-captured': {
+    message: 'Requests were refused with 429 or 503, and their Retry-After and rate-limit headers were not captured.',
+    cure: 'In Node, add RetryAuditProcessor and leave `capture` on. Elsewhere, capture the retry-after, date and rate-limit response headers.',
+  },
+  unpaired: {
+    message: 'Client spans could not be paired with their requests, so only their own attributes were audited.',
+    cure: 'Register a propagator (OTEL_PROPAGATORS=tracecontext or b3). Capture covers fetch, undici and node:http/https.',
+  },
+  unsampled: {
+    message: 'Requests belonged to traces that the sampler dropped, and were not audited.',
+    cure: 'Wrap the sampler so that it records what it does not export: see docs/sampling.md.',
+  },
+  untraced: {
+    message: 'Requests were sent with no client span, and were not audited.',
+    cure: 'Register both @opentelemetry/instrumentation-http and @opentelemetry/instrumentation-undici before the clients load.',
+  },
+  'incomparable-hashes': {
+    message: 'Requests that may belong together were hashed under different secrets.',
+    cure: 'Give every instance the same RETRY_AUDIT_SECRET.',
+  },
+  evicted: {
+    message: 'Operations were forgotten early to stay within the memory budget, so a later resend would go unnoticed.',
+    cure: 'Raise `window.maxBytes`, or ignore busy routes that need no audit.',
+  },
+  'export-dropped': {
+    message: 'Findings did not reach the side exporter: its queue was full, or the export failed.',
+    cure: "Check the exporter's endpoint, or raise `exportQueue.maxSize`.",
+  },
+  'audit-error': {
+    message: 'The audit failed on some spans and left them as they were.',
+    cure: 'Set OTEL_LOG_LEVEL=warn to see the error, and report it.',
+  },
+};

@@ -1,0 +1,68 @@
+import { type Attempt, EMPTY_PAYLOAD, failed } from './attempt.js';
+
+export type Comparison = 'same' | 'different' | 'unknown';
+
+/** Span starts are cut to the millisecond, and timers can fire a millisecond early. */
+export const CLOCK_ERROR_MS = 2;
+/** A client can act on an answer, or on its own abort, this long before the span closes. */
+export const CLOSING_LAG_MS = 25;
+/** The `Date` header has no fractions. */
+const DATE_RESOLUTION_MS = 1000;
+
+function compareHashes(a: Attempt, b: Attempt, left: string | undefined, right: string | undefined): Comparison {
+  if (left === undefined || right === undefined) return 'unknown';
+  if (left === right) return 'same';
+  const oneIsBlank = left === '' || right === '' || left === EMPTY_PAYLOAD || right === EMPTY_PAYLOAD;
+  return oneIsBlank || a.secretId === b.secretId ? 'different' : 'unknown';
+}
+
+/** Falls back on sizes, which can show a difference but never equality. */
+export function comparePayloads(a: Attempt, b: Attempt): Comparison {
+  const byHash = compareHashes(a, b, a.request.payload, b.request.payload);
+  if (byHash !== 'unknown') return byHash;
+  const [left, right] = [a.request.size, b.request.size];
+  return left !== undefined && right !== undefined && left !== right ? 'different' : 'unknown';
+}
+
+export function compareCallers(a: Attempt, b: Attempt): Comparison {
+  return compareHashes(a, b, a.request.caller, b.request.caller);
+}
+
+/** `unknown` unless both attempts carry a key. */
+export function compareKeys(a: Attempt, b: Attempt): Comparison {
+  return compareHashes(a, b, a.request.key?.hash, b.request.key?.hash);
+}
+
+export function compareInvocations(a: Attempt, b: Attempt): Comparison {
+  return compareHashes(a, b, a.request.invocation, b.request.invocation);
+}
+
+export function sameUrl({ request: a }: Attempt, { request: b }: Attempt): boolean {
+  return a.method === b.method && a.upstream === b.upstream && a.resource === b.resource && a.query === b.query;
+}
+
+/** Separate runs of one declared operation. */
+export function areReruns({ declaration: a }: Attempt, { declaration: b }: Attempt): boolean {
+  return a !== undefined && b !== undefined && a.id === b.id && a.run !== b.run;
+}
+
+/**
+ * Whether `later` began once `earlier` was over. The allowance shrinks with the request,
+ * so that short requests launched together still count as concurrent.
+ */
+export function startedAfter(later: Attempt, earlier: Attempt): boolean {
+  const allowance = Math.min(CLOSING_LAG_MS, Math.max(1, (earlier.end - earlier.start) / 2));
+  return later.start >= earlier.start && later.start >= earlier.end - allowance;
+}
+
+/** The least time that certainly lies within a wait or reset stated by an upstream. */
+export function certainPart(statedMs: number, coarse: boolean | undefined): number {
+  return statedMs - CLOSING_LAG_MS - (coarse ? DATE_RESOLUTION_MS : 0);
+}
+
+/** A resend before this time ignores the attempt's wait. Some servers send one on every 200, where it binds nobody. */
+export function earliestResend(attempt: Attempt): number | undefined {
+  const { limits, status } = attempt.response;
+  if (limits?.waitMs === undefined || !(failed(attempt) || status === 202)) return undefined;
+  return attempt.end + certainPart(limits.waitMs, limits.coarseWait);
+}

@@ -1,0 +1,56 @@
+export const RULE_IDS = [
+  'unsafe-retry',
+  'duplicate-execution',
+  'concurrent-duplicate',
+  'key-changed',
+  'key-reused',
+  'unresolved-outcome',
+  'retry-after-ignored',
+  'quota-ignored',
+  'futile-retry',
+  'no-backoff',
+] as const;
+export type RuleId = (typeof RULE_IDS)[number];
+
+/** Lowest first. */
+export const SEVERITIES = ['info', 'warning', 'error'] as const;
+export type Severity = (typeof SEVERITIES)[number];
+
+/** Lowest first. */
+export const CONFIDENCES = ['likely', 'confirmed'] as const;
+export type Confidence = (typeof CONFIDENCES)[number];
+
+export interface SpanReference {
+  traceId: string;
+  spanId: string;
+}
+
+export interface Finding {
+  /** Follows from rule, trace and span, so one finding has one id wherever it turns up. */
+  id: string;
+  rule: RuleId;
+  severity: Severity;
+  /** `confirmed` when all that the finding rests on was seen. A `likely` one says in its message what was not. */
+  confidence: Confidence;
+  /** What happened and what it can cost. */
+  message: string;
+  fix: string;
+  /** Names the place in the system (rule, service, method, upstream, route) and is the same in every run. */
+  fingerprint: string;
+  traceId: string;
+  /** The request at fault. */
+  spanId: string;
+  /** The other requests that show the fault. */
+  related: SpanReference[];
+  service: string;
+  method: string;
+  /** Host and port. */
+  upstream: string;
+  /** The path, with ids and secrets masked. */
+  route: string;
+  operationId: string;
+}
+
+export function severityRank(severity: Severity): number {
+  return SEVERITIES.indexOf(severity);
+}

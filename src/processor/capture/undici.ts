@@ -1,0 +1,132 @@
+import { subscribe } from 'node:diagnostics_channel';
+import { addHeader } from '../../projection/headers.js';
+import { isTracingSuppressed } from '../suppression.js';
+import { asBuffer, guarded, type Hub, observersFor, type RequestObserver } from './hub.js';
+import { patchMethod } from './patch.js';
+
+/** undici's request object, as its diagnostics channels publish it. */
+interface UndiciRequest {
+  method: string;
+  path: string;
+  headers: unknown;
+  body: unknown;
+  contentLength?: number | null;
+  aborted?: boolean;
+}
+
+interface Tap {
+  /** Unset until the instrumentation has had its turn to add trace headers. */
+  observers?: RequestObserver[];
+  /** Where the body's bytes can be trusted to show. */
+  bodySource?: 'chunks' | 'http1-chunks' | 'none';
+  isError?: boolean;
+}
+
+interface Message {
+  request: UndiciRequest;
+  headers?: unknown;
+  response?: { statusCode: number; headers: unknown };
+}
+
+/** undici holds headers as a flat list, as lines of text, or (version 8 over HTTP/2) as an object. */
+function headerMap(headers: unknown): Map<string, string> {
+  const map = new Map<string, string>();
+  if (Array.isArray(headers)) {
+    for (let at = 0; at < headers.length; at += 2) addHeader(map, String(headers[at]), headers[at + 1]);
+  } else if (typeof headers === 'string') {
+    for (const [, name = '', value] of headers.matchAll(/^([^:\r\n]+): ?(.*)$/gm)) addHeader(map, name, value);
+  } else if (headers) {
+    for (const [name, value] of Object.entries(headers)) addHeader(map, name, value);
+  }
+  return map;
+}
+
+/** Covers fetch and every installed copy of undici, which all publish on the same channels. */
+export function patchUndici(hub: Hub): void {
+  const taps = new WeakMap<UndiciRequest, Tap>();
+  /** For each class of request met so far, whether it has the internals that capture needs. */
+  const supported = new WeakMap<object, boolean>();
+
+  function open(request: UndiciRequest): RequestObserver[] {
+    const tap = taps.get(request);
+    if (!tap || tap.observers) return tap?.observers ?? [];
+    const headers = headerMap(request.headers);
+    addHeader(headers, 'content-length', request.contentLength);
+    tap.observers = observersFor(hub, { method: request.method, target: request.path, headers });
+
+    const { body } = request;
+    if (body === null || Buffer.isBuffer(body)) {
+      tap.bodySource = 'none';
+      for (const observer of tap.observers) {
+        if (body) observer.requestBody(body);
+        observer.requestEnd();
+      }
+    } else {
+      // Over HTTP/2, undici reports the response's chunks as those of a Node stream body.
+      tap.bodySource = typeof (body as { pipe?: unknown } | undefined)?.pipe === 'function' ? 'http1-chunks' : 'chunks';
+    }
+    return tap.observers;
+  }
+
+  function bodyObservers(request: UndiciRequest): RequestObserver[] {
+    const tap = taps.get(request);
+    return (tap?.bodySource === 'chunks' && tap.observers) || [];
+  }
+
+  /** The channels lack body chunks on Node 20 and 22, and say nothing of sending over HTTP/2. */
+  function patchInternals(prototype: object): boolean {
+    const patchEither = (names: string[], hooks: Parameters<typeof patchMethod<UndiciRequest>>[2]) =>
+      names.some((name) => patchMethod(prototype, name, hooks));
+    const required = [
+      patchEither(['onConnect', 'onRequestStart'], {
+        before: open,
+        after(request) {
+          if (!request.aborted) for (const observer of open(request)) observer.sent();
+        },
+      }),
+      patchEither(['onError', 'onResponseError'], { before: open }),
+      patchEither(['onBodySent'], {
+        before(request, [chunk]) {
+          const observers = bodyObservers(request);
+          const bytes = observers.length ? asBuffer(chunk) : undefined;
+          if (bytes) for (const observer of observers) observer.requestBody(bytes);
+        },
+      }),
+    ];
+    patchEither(['onData', 'onResponseData'], {
+      before(request, [chunk]) {
+        if (!taps.get(request)?.isError || !Buffer.isBuffer(chunk)) return;
+        for (const observer of open(request)) observer.errorBody(chunk);
+      },
+    });
+    return required.every(Boolean);
+  }
+
+  function on(channel: string, handle: (message: Message) => void): void {
+    subscribe(channel, (message) => {
+      if (hub.listeners.size) guarded(() => handle(message as Message));
+    });
+  }
+
+  on('undici:request:create', ({ request }) => {
+    const prototype = Object.getPrototypeOf(request) as object;
+    if (!supported.has(prototype)) supported.set(prototype, patchInternals(prototype));
+    if (supported.get(prototype) && request.method !== 'CONNECT' && !isTracingSuppressed()) taps.set(request, {});
+  });
+  on('undici:client:sendHeaders', ({ request, headers }) => {
+    const tap = taps.get(request);
+    const isHttp1 = tap?.bodySource === 'http1-chunks' && String(headers).startsWith(`${request.method} `);
+    if (isHttp1) tap.bodySource = 'chunks';
+  });
+  on('undici:request:bodySent', ({ request }) => {
+    for (const observer of bodyObservers(request)) observer.requestEnd();
+  });
+  on('undici:request:headers', ({ request, response }) => {
+    const tap = taps.get(request);
+    const informational = response && response.statusCode < 200 && response.statusCode !== 101;
+    if (!tap?.observers?.length || !response || informational) return;
+    tap.isError = response.statusCode >= 400;
+    const headers = headerMap(response.headers);
+    for (const observer of tap.observers) observer.response(response.statusCode, headers);
+  });
+}

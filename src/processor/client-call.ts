@@ -1,0 +1,48 @@
+import type { TrackedOperation } from '../engine/tracked-operation.js';
+import type { Declaration } from '../model/attempt.js';
+import type { Finding } from '../model/finding.js';
+import type { Exchange } from './capture/exchange.js';
+import { type ReadableSdkSpan, type SdkSpan, toMilliseconds } from './sdk-span.js';
+
+/** The outermost span of a trace in this process, and what waits for it to end. */
+export class LocalRoot {
+  /** Unset once it has ended. */
+  span: SdkSpan | undefined;
+  /** On the `performance.now()` clock. */
+  endedAt = Number.NEGATIVE_INFINITY;
+  /** Created with the first client span below it, so that other traces cost almost nothing. */
+  waiting: { calls: Set<ClientCall>; operations: Set<TrackedOperation>; findings: Finding[] } | undefined;
+
+  constructor(span: SdkSpan | undefined) {
+    this.span = span;
+  }
+}
+
+/** A client span from its start until it has been audited. */
+export class ClientCall {
+  readonly span: ReadableSdkSpan;
+  readonly root: LocalRoot;
+  readonly declaration: Declaration | undefined;
+  /** On the `performance.now()` clock. */
+  readonly openedAt = performance.now();
+  exchange: Exchange | undefined;
+  /** It stands for several requests, so it is not an attempt. */
+  isWrapper = false;
+  /** The attempts counter has it. */
+  counted = false;
+  /** Set once the engine has seen it. */
+  operation: TrackedOperation | undefined;
+  /** Findings that wait for this span to end. */
+  findings: Finding[] = [];
+
+  constructor(span: ReadableSdkSpan, root: LocalRoot, declaration: Declaration | undefined) {
+    this.span = span;
+    this.root = root;
+    this.declaration = declaration;
+  }
+
+  /** The present moment in this span's time, which the SDK also measures from its start. */
+  now(): number {
+    return toMilliseconds(this.span.startTime) + performance.now() - this.openedAt;
+  }
+}

@@ -1,0 +1,274 @@
+import { type Context, diag, SpanKind, type TimeInput, trace } from '@opentelemetry/api';
+import { Engine, type Observation } from '../engine/engine.js';
+import type { Detection } from '../engine/rule-set.js';
+import type { TrackedOperation } from '../engine/tracked-operation.js';
+import type { Attempt } from '../model/attempt.js';
+import type { BlindSpot, BlindSpotReason } from '../model/blind-spot.js';
+import type { Finding } from '../model/finding.js';
+import { methodOf, statusOf } from '../projection/conventions.js';
+import { Projector } from '../projection/projector.js';
+import { DEFAULT_GRACE_MS } from '../rules/unresolved-outcome.js';
+import { ClientCall, LocalRoot } from './client-call.js';
+import { Counters } from './counters.js';
+import { OpenCalls } from './open-calls.js';
+import type { ProcessorSettings } from './options.js';
+import { Outlets } from './outlets.js';
+import {
+  aroundEnd,
+  epochMilliseconds,
+  parentIdOf,
+  type ReadableSdkSpan,
+  type SdkResource,
+  type SdkSpan,
+  serviceOf,
+  toMilliseconds,
+  UNKNOWN_SERVICE,
+  viewOf,
+} from './sdk-span.js';
+import { attachFindings, MAX_FINDINGS_PER_SPAN, stampAttempt } from './span-marks.js';
+import { declaredIn } from './with-operation.js';
+
+/** More than this are settled by the sweep instead of the root's end. */
+const MAX_OPERATIONS_PER_ROOT = 1024;
+/** A span that closes this soon after its root was given up on together with it. */
+const GIVEN_UP_WITH_ROOT_MS = 100;
+
+/** Attributes by which a client span is known, from its start, to be about something other than HTTP. */
+const OTHER_PROTOCOLS = ['db.system', 'db.system.name', 'messaging.system', 'rpc.system'];
+
+/** Follows an SDK's spans, feeds the engine in the right order, and decides which span each finding lands on. */
+export class LiveAudit {
+  readonly calls: OpenCalls;
+  readonly outlets: Outlets;
+  readonly #settings: ProcessorSettings;
+  readonly #counters: Counters;
+  readonly #projector: Projector;
+  readonly #engine: Engine;
+  readonly #rootOfSpan = new WeakMap<object, LocalRoot>();
+  readonly #rootOfOperation = new WeakMap<object, LocalRoot>();
+  /** Stands in for the root of client spans that have none in this process. */
+  readonly #noRoot = new LocalRoot(undefined);
+  #resource: SdkResource = { attributes: {} };
+  #stopped = false;
+
+  constructor(settings: ProcessorSettings) {
+    this.#settings = settings;
+    this.#counters = new Counters(settings.meterProvider);
+    this.#projector = new Projector(settings.secret, settings.routes);
+    this.#engine = new Engine(settings, (reason, count) => this.#counters.blindSpot(reason, count));
+    this.calls = new OpenCalls(this.#projector, (reason) => this.#countBlindSpot(reason));
+    this.outlets = new Outlets(settings, this.#counters, (count) => this.#countBlindSpot('export-dropped', count));
+    this.#watch(this.#noRoot);
+  }
+
+  blindSpots(): BlindSpot[] {
+    return this.#engine.blindSpots.list();
+  }
+
+  /** Every way in from the host goes through here: the SDK does not catch what a processor throws. */
+  safely(work: () => void): void {
+    try {
+      if (!this.#stopped) work();
+    } catch (error) {
+      diag.warn('retry-audit: could not audit a span', error);
+      this.#countBlindSpot('audit-error');
+    }
+  }
+
+  started(span: SdkSpan, parentContext: Context): void {
+    const parent = parentIdOf(span) === undefined ? undefined : trace.getSpan(parentContext);
+    const inherited = parent && this.#rootOfSpan.get(parent);
+    const isRoot = !parent || parent.spanContext().isRemote;
+    this.#rootOfSpan.set(span, inherited ?? (isRoot ? new LocalRoot(span) : this.#noRoot));
+    this.#resource = span.resource;
+    if (span.kind !== SpanKind.CLIENT) return;
+
+    const isHttp = methodOf(span.attributes) !== undefined;
+    if (!isHttp && OTHER_PROTOCOLS.some((name) => name in span.attributes)) return;
+    // A retry that starts in its predecessor's context has a captured or answered parent.
+    const outer = isHttp ? this.calls.get(parentIdOf(span)) : undefined;
+    if (outer && !outer.exchange && statusOf(outer.span.attributes) === undefined) outer.isWrapper = true;
+
+    const declared = declaredIn(parentContext);
+    const declaration = declared && { id: this.#projector.hasher.hash('operation', declared.id), run: declared.run };
+    const call = new ClientCall(span, inherited ?? this.#noRoot, declaration);
+    this.#watch(call.root);
+    for (const _ of this.calls.add(call)) this.#engine.blindSpots.countEviction(this.#service);
+    this.#beforeEnd(span, (endTime) =>
+      this.#finish(call, endTime === undefined ? call.now() : epochMilliseconds(endTime), span, endTime),
+    );
+  }
+
+  /** Audits, without changing it, a span whose start was missed or whose `end` was bypassed. */
+  ended(span: ReadableSdkSpan): void {
+    if (span.kind !== SpanKind.CLIENT) return;
+    const call = this.#rootOfSpan.has(span)
+      ? this.calls.get(span.spanContext().spanId)
+      : new ClientCall(span, this.#noRoot, undefined);
+    if (!call) return;
+    this.#resource = span.resource;
+    this.#finish(call, toMilliseconds(span.endTime), undefined, undefined);
+  }
+
+  /** Gives up on spans older than the window, and settles writes whose grace has run out. */
+  sweep(): void {
+    const now = performance.now();
+    const rule = this.#settings.rules['unresolved-outcome'];
+    const graceMs = (typeof rule === 'object' ? rule.graceMs : undefined) ?? DEFAULT_GRACE_MS;
+    this.#abandon(this.calls.takeOldest((call) => now - call.openedAt > this.#settings.window.maxAgeMs));
+    this.#settle((operation) => !this.#hasOpenRoot(operation) && now - operation.touchedAt >= graceMs);
+    this.#report(this.#engine.expire(now));
+  }
+
+  settleEndedTraces(): void {
+    this.#settle((operation) => !this.#hasOpenRoot(operation));
+  }
+
+  /** Settles everything, and audits nothing more. */
+  stop(): void {
+    this.safely(() => {
+      this.#abandon(this.calls.takeOldest(() => true));
+      this.#settle(() => true);
+    });
+    this.#stopped = true;
+  }
+
+  get #service(): string {
+    return this.#resource ? serviceOf(this.#resource) : UNKNOWN_SERVICE;
+  }
+
+  #countBlindSpot(reason: BlindSpotReason, count = 1): void {
+    try {
+      this.#engine.blindSpots.count(reason, this.#service, count);
+    } catch (error) {
+      diag.warn('retry-audit: could not count a blind spot', error);
+    }
+  }
+
+  #beforeEnd(span: SdkSpan, work: (endTime: TimeInput | undefined) => void): void {
+    aroundEnd(
+      span,
+      (endTime) => this.safely(() => work(endTime)),
+      () => this.outlets.runCallback(),
+    );
+  }
+
+  #watch(root: LocalRoot): void {
+    if (root.waiting) return;
+    root.waiting = { calls: new Set(), operations: new Set(), findings: [] };
+    // A root that ended before its first request has no end left to wait for.
+    if (root.span?.isRecording()) this.#beforeEnd(root.span, (endTime) => this.#finishRoot(root, endTime));
+    else root.span = undefined;
+  }
+
+  #finish(call: ClientCall, end: number, span: SdkSpan | undefined, endTime: TimeInput | undefined): void {
+    this.calls.remove(call);
+    if (call.isWrapper || methodOf(call.span.attributes) === undefined) return;
+    if (!call.exchange) this.calls.poll(call.root);
+    const revealed = this.#catchUp();
+    const seen = this.#observe(call, end, false);
+    if (seen) {
+      revealed.push(...seen.observation.detections);
+      const { root } = call;
+      const givenUp = call.openedAt < root.endedAt && performance.now() - root.endedAt < GIVEN_UP_WITH_ROOT_MS;
+      if (givenUp) revealed.push(...this.#engine.settle(seen.observation.operation));
+      if (this.#settings.capture && !call.exchange) this.#countBlindSpot('unpaired');
+    }
+    this.#report(revealed, call);
+    if (!span) return;
+    if (seen) stampAttempt(span, seen.attempt, seen.observation);
+    attachFindings(span, call.findings, endTime);
+  }
+
+  #finishRoot(root: LocalRoot, endTime: TimeInput | undefined): void {
+    const { span, waiting } = root;
+    if (!span || !waiting) return;
+    this.calls.poll(root, Number.POSITIVE_INFINITY);
+    this.#report(this.#catchUp());
+    for (const operation of waiting.operations) {
+      if (this.#rootOfOperation.get(operation) === root) this.#report(this.#engine.settle(operation));
+    }
+    // A span that is still open may never end, and then its findings would be on no exported span.
+    const findings = [...waiting.findings.splice(0), ...[...waiting.calls].flatMap((call) => call.findings.splice(0))];
+    waiting.operations.clear();
+    root.span = undefined;
+    root.endedAt = performance.now();
+    attachFindings(span, findings, endTime);
+  }
+
+  /** Tells the engine about open requests, so that it knows all that came before the one it judges next. */
+  #catchUp(): Detection[] {
+    return this.calls
+      .takeProgressed()
+      .flatMap((call) => this.#observe(call, call.now(), true)?.observation.detections ?? []);
+  }
+
+  #observe(
+    call: ClientCall,
+    end: number,
+    spanIsOpen: boolean,
+  ): { attempt: Attempt; observation: Observation } | undefined {
+    if (call.isWrapper) return undefined;
+    const open = spanIsOpen && !call.exchange?.isClosed;
+    const live = { captured: call.exchange?.evidence(open), declaration: call.declaration, open };
+    const attempt = this.#projector.project(viewOf(call.span, end), live);
+    return attempt && { attempt, observation: this.#submit(call, attempt) };
+  }
+
+  #submit(call: ClientCall, attempt: Attempt): Observation {
+    const observation = this.#engine.observe(attempt, performance.now(), call.operation);
+    const { operation } = observation;
+    const { outcome } = attempt.response;
+    call.operation = operation;
+    if (outcome === 'unknown' || operation.attemptCount > 1) {
+      this.#rootOfOperation.set(operation, call.root);
+      const operations = call.root.span && call.root.waiting?.operations;
+      if (operations && operations.size < MAX_OPERATIONS_PER_ROOT && this.#engine.isUnsettled(operation)) {
+        operations.add(operation);
+      }
+    }
+    if (outcome !== 'pending' && !call.counted) {
+      call.counted = true;
+      this.#counters.attempt(outcome);
+    }
+    return observation;
+  }
+
+  /** Requests whose spans never end still count. One that was never answered has an unknown outcome. */
+  #abandon(calls: ClientCall[]): void {
+    for (const call of calls) {
+      if (call.isWrapper) continue;
+      const live = { captured: call.exchange?.evidence(false), declaration: call.declaration, open: false };
+      const attempt = this.#projector.project(viewOf(call.span, call.now()), live);
+      if (!attempt) continue;
+      if (attempt.response.failure === 'abort' && !call.exchange?.isClosed) attempt.response.failure = 'unanswered';
+      this.#report(this.#submit(call, attempt).detections);
+    }
+  }
+
+  #hasOpenRoot(operation: TrackedOperation): boolean {
+    return this.#rootOfOperation.get(operation)?.span !== undefined;
+  }
+
+  #settle(isDue: (operation: TrackedOperation) => boolean): void {
+    this.#report(this.#catchUp());
+    for (const operation of this.#engine.unsettled())
+      if (isDue(operation)) this.#report(this.#engine.settle(operation));
+  }
+
+  #report(detections: readonly Detection[], ending?: ClientCall): void {
+    for (const detection of detections) {
+      const waitingFindings = this.#landingPlace(detection, ending);
+      if (waitingFindings && waitingFindings.length < MAX_FINDINGS_PER_SPAN) waitingFindings.push(detection.finding);
+      this.outlets.report(detection, this.#resource);
+    }
+  }
+
+  /** The span that is ending, if it reveals the finding; else the offending span or the root, while open. */
+  #landingPlace({ finding, operation }: Detection, ending: ClientCall | undefined): Finding[] | undefined {
+    if (ending?.operation === operation && ending.span.spanContext().traceId === finding.traceId)
+      return ending.findings;
+    const root = this.#rootOfOperation.get(operation);
+    return this.calls.get(finding.spanId)?.findings ?? (root?.span && root.waiting?.findings);
+  }
+}

@@ -1,0 +1,115 @@
+import type { BlindSpotReason } from '../model/blind-spot.js';
+import { methodOf, peerOf, statusOf, urlOf } from '../projection/conventions.js';
+import type { Projector } from '../projection/projector.js';
+import { parseTarget, parseUrl } from '../projection/url.js';
+import { Exchange } from './capture/exchange.js';
+import type { OutgoingRequest } from './capture/hub.js';
+import { hasPropagator, injectedSpan } from './capture/pairing.js';
+import type { ClientCall, LocalRoot } from './client-call.js';
+
+const MAX_OPEN_CALLS = 20_000;
+/** A tenth goes at once, because taking single entries from the front of a Map gets slow. */
+const EVICTED_AT_ONCE = MAX_OPEN_CALLS / 10;
+/** How many open spans are looked at for a status, where capture does not announce one. */
+const MAX_POLLED = 32;
+
+/** The client spans that have started and not ended, and their pairing with captured requests. */
+export class OpenCalls {
+  readonly #bySpanId = new Map<string, ClientCall>();
+  /** Calls with news that the engine has not had. */
+  readonly #progressed = new Set<ClientCall>();
+  readonly #projector: Projector;
+  readonly #onBlindSpot: (reason: BlindSpotReason) => void;
+
+  constructor(projector: Projector, onBlindSpot: (reason: BlindSpotReason) => void) {
+    this.#projector = projector;
+    this.#onBlindSpot = onBlindSpot;
+  }
+
+  get(spanId: string | undefined): ClientCall | undefined {
+    return spanId === undefined ? undefined : this.#bySpanId.get(spanId);
+  }
+
+  /** Returns the calls that had to make room. */
+  add(call: ClientCall): ClientCall[] {
+    this.#bySpanId.set(call.span.spanContext().spanId, call);
+    call.root.waiting?.calls.add(call);
+    return this.#bySpanId.size > MAX_OPEN_CALLS ? this.takeOldest((_, taken) => taken < EVICTED_AT_ONCE) : [];
+  }
+
+  remove(call: ClientCall): void {
+    this.#bySpanId.delete(call.span.spanContext().spanId);
+    this.#progressed.delete(call);
+    call.root.waiting?.calls.delete(call);
+  }
+
+  /** Removes calls, oldest first, for as long as the test holds. */
+  takeOldest(test: (call: ClientCall, taken: number) => boolean): ClientCall[] {
+    const taken: ClientCall[] = [];
+    for (const call of this.#bySpanId.values()) {
+      if (!test(call, taken.length)) break;
+      taken.push(call);
+    }
+    for (const call of taken) this.remove(call);
+    return taken;
+  }
+
+  /** Open calls that have been sent or answered since the last time. Their spans may never end. */
+  takeProgressed(): ClientCall[] {
+    if (!this.#progressed.size) return [];
+    const calls = [...this.#progressed];
+    this.#progressed.clear();
+    return calls;
+  }
+
+  /** Finds answered calls among those that capture does not cover. */
+  poll(root: LocalRoot, limit = MAX_POLLED): void {
+    let looked = 0;
+    for (const call of root.waiting?.calls ?? []) {
+      if (looked++ >= limit) break;
+      if (!call.exchange && !call.operation && statusOf(call.span.attributes) !== undefined) this.#progressed.add(call);
+    }
+  }
+
+  pair({ method, target, headers }: OutgoingRequest): Exchange | undefined {
+    const injected = injectedSpan(headers);
+    const call = this.get(injected?.spanId);
+    if (!call || methodOf(call.span.attributes) !== method.toUpperCase()) {
+      // With no propagator, each span is counted as unpaired when it ends.
+      if (injected && !injected.sampled && !call) this.#onBlindSpot('unsampled');
+      else if (injected || hasPropagator()) this.#onBlindSpot('untraced');
+      return undefined;
+    }
+    if (call.exchange) {
+      // Two requests name one span, so it is some SDK's and neither has its own.
+      call.isWrapper = true;
+      this.#onBlindSpot('untraced');
+      return undefined;
+    }
+
+    const { attributes } = call.span;
+    const url = parseUrl(target) ?? parseTarget(urlOf(attributes)?.upstream ?? peerOf(attributes), target);
+    const { hasher, policies } = this.#projector;
+    call.exchange = new Exchange({
+      method: method.toUpperCase(),
+      url,
+      headers,
+      policy: policies.for({ method, ...url }),
+      hasher,
+      now: this.#clockOf(call),
+      onProgress: this.#announcerOf(call),
+    });
+    return call.exchange;
+  }
+
+  // These closures are made apart from `pair`, whose scope holds the raw headers.
+  #clockOf(call: ClientCall): () => number {
+    return () => call.now();
+  }
+
+  #announcerOf(call: ClientCall): () => void {
+    return () => {
+      if (this.#bySpanId.has(call.span.spanContext().spanId)) this.#progressed.add(call);
+    };
+  }
+}

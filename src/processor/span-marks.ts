@@ -1,0 +1,27 @@
+import type { TimeInput } from '@opentelemetry/api';
+import type { Observation } from '../engine/engine.js';
+import type { Attempt } from '../model/attempt.js';
+import { ATTRIBUTE, FINDING_NAME } from '../model/attribute-names.js';
+import type { Finding } from '../model/finding.js';
+import { findingAttributes, summaryAttributes } from '../model/finding-attributes.js';
+import { encodeEvidence } from '../projection/evidence-stamp.js';
+import type { SdkSpan } from './sdk-span.js';
+
+export const MAX_FINDINGS_PER_SPAN = 32;
+/** At its default limit the SDK drops the oldest event for each new one, and those are the application's. */
+const SDK_EVENT_LIMIT = 128;
+
+export function stampAttempt(span: SdkSpan, attempt: Attempt, { operation, number }: Observation): void {
+  span.setAttribute(ATTRIBUTE.operationId, operation.id);
+  span.setAttribute(ATTRIBUTE.attempt, number);
+  span.setAttribute(ATTRIBUTE.outcome, attempt.response.outcome);
+  span.setAttribute(ATTRIBUTE.evidence, encodeEvidence(attempt));
+}
+
+export function attachFindings(span: SdkSpan, findings: readonly Finding[], endTime: TimeInput | undefined): void {
+  if (!findings.length) return;
+  span.setAttributes(summaryAttributes(findings));
+  const room = Math.min(MAX_FINDINGS_PER_SPAN, SDK_EVENT_LIMIT - span.events.length);
+  for (const finding of findings.slice(0, Math.max(0, room)))
+    span.addEvent(FINDING_NAME, findingAttributes(finding), endTime);
+}

@@ -1,0 +1,45 @@
+import type { HeaderMap } from '../model/span-view.js';
+import { CALLER_HEADER, SESSION_COOKIE } from './providers.js';
+
+const JWT = /^Bearer +[\w-]+\.([\w-]+)\.[\w-]*$/i;
+/** The parts of a signed Authorization header that name the signer: AWS, OAuth 1, Digest, HTTP signatures, Hawk. */
+const SIGNER = /\b(?:Credential=[^/,]+|(?:oauth_consumer_key|oauth_token|username|keyId|id)="[^"]*")/g;
+/** Azure's `SharedKey account:signature`, and the many schemes shaped like it. */
+const NAME_AND_SIGNATURE = /^((?:SharedKey\w*|AWS|[\w-]*HMAC[\w-]*) [^:\s]+):/i;
+const PER_TOKEN_CLAIMS = new Set(['iat', 'exp', 'nbf', 'jti', 'nonce', 'uti', 'aio', 'rh']);
+
+/** A token's claims without those that change each time it is minted. */
+function lastingClaims(encoded: string): string | undefined {
+  try {
+    const claims: unknown = JSON.parse(Buffer.from(encoded, 'base64url').toString());
+    const lasting = Object.entries(claims as object).filter(([name]) => !PER_TOKEN_CLAIMS.has(name));
+    return lasting.length ? JSON.stringify(lasting) : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** A signature that is made anew for each attempt must not make a retry look like another caller. */
+function lastingPart(authorization: string): string {
+  const claims = JWT.exec(authorization)?.[1];
+  if (claims) return lastingClaims(claims) ?? authorization;
+  return NAME_AND_SIGNATURE.exec(authorization)?.[1] ?? authorization.match(SIGNER)?.join() ?? authorization;
+}
+
+function sessionCookies(cookie: string): string {
+  return cookie
+    .split(/; */)
+    .filter((pair) => SESSION_COOKIE.test(pair.slice(0, pair.indexOf('='))))
+    .join(';');
+}
+
+/** The text that tells this request's caller from another; empty when the headers name none. */
+export function credentialsIn(headers: HeaderMap): string {
+  const parts: string[] = [];
+  for (const [name, value] of headers) {
+    if (name === 'authorization') parts.push(lastingPart(value));
+    else if (name === 'cookie') parts.push(sessionCookies(value));
+    else if (CALLER_HEADER.test(name)) parts.push(`${name}:${value}`);
+  }
+  return parts.filter(Boolean).sort().join('\n');
+}

@@ -1,0 +1,133 @@
+// The `retry_audit.evidence` attribute. It is a stored format, described in docs/privacy.md:
+// fields may be added within a version, and readers skip those that they do not know.
+import {
+  type Attempt,
+  EFFECTS,
+  FAILURES,
+  type IdempotencyKey,
+  KEY_KINDS,
+  KEY_PROTECTIONS,
+  type Limits,
+  OUTCOMES,
+} from '../model/attempt.js';
+import type { SpanView } from '../model/span-view.js';
+import { routeOfResource } from './route-template.js';
+
+const VERSION = '1';
+/** An SDK's limit on attribute length can cut the stamp, and a cut hash must not pass for a different one. */
+const END = '.';
+const MAX_LENGTH = 4096;
+const NO_KEY = '-';
+
+const LIMIT_FIELDS = { w: 'waitMs', l: 'limit', lr: 'remaining', lt: 'resetMs', lw: 'windowSeconds' } as const;
+const LIMIT_FLAGS = { m: 'malformed', w: 'coarseWait', t: 'coarseReset' } as const;
+
+export type StampedEvidence = Pick<Attempt, 'end' | 'secretId' | 'declaration' | 'request' | 'response'>;
+
+function encodeKey(key: IdempotencyKey | null | undefined): string | undefined {
+  if (!key) return key === null ? NO_KEY : undefined;
+  return key.kind === 'chosen' && key.protects === 'always' ? key.hash : `${key.hash},${key.kind},${key.protects}`;
+}
+
+export function encodeEvidence({ start, end, secretId, declaration, request, response }: Attempt): string {
+  let stamp = `${VERSION}|s=${secretId}|u=${request.upstream}|r=${request.resource}|e=${request.effect}|o=${response.outcome}`;
+  const add = (field: string, value: string | number | undefined) => {
+    if (value !== undefined) stamp += `|${field}=${value}`;
+  };
+  add('t', Math.round((end - start) * 1000) / 1000);
+  add('q', request.query || undefined);
+  add('n', request.name);
+  add('p', request.payload);
+  add('z', request.size);
+  add('k', encodeKey(request.key));
+  add('c', request.caller);
+  add('i', request.invocation);
+  add('a', request.resendCount);
+  add('b', request.client);
+  add('d', declaration && `${declaration.id},${declaration.run}`);
+  add('h', response.status);
+  add('f', response.failure);
+
+  let flags = `${request.effectGuessed ? 'g' : ''}${response.replayed ? 'r' : ''}${response.transient ? 'p' : ''}`;
+  const { limits } = response;
+  if (limits) {
+    for (const [field, name] of Object.entries(LIMIT_FIELDS)) add(field, limits[name]);
+    for (const [flag, name] of Object.entries(LIMIT_FLAGS)) if (limits[name]) flags += flag;
+  }
+  if (response.headersSeen) flags += 'h';
+  add('x', flags || undefined);
+  return `${stamp}|${END}`;
+}
+
+function oneOf<T extends string>(known: readonly T[], value: string | undefined): T | undefined {
+  return known.find((candidate) => candidate === value);
+}
+
+function decodeNumber(text: string | undefined): number | undefined {
+  const number = text ? Number(text) : Number.NaN;
+  return Number.isFinite(number) ? number : undefined;
+}
+
+function decodeKey(text: string | undefined): IdempotencyKey | null | undefined {
+  if (!text) return undefined;
+  if (text === NO_KEY) return null;
+  const [hash = '', kind, protects] = text.split(',');
+  return { hash, kind: oneOf(KEY_KINDS, kind) ?? 'chosen', protects: oneOf(KEY_PROTECTIONS, protects) ?? 'always' };
+}
+
+function decodeLimits(fields: Map<string, string>, flags: string): Limits | undefined {
+  const limits: Limits = {};
+  for (const [field, name] of Object.entries(LIMIT_FIELDS)) {
+    const value = decodeNumber(fields.get(field));
+    if (value !== undefined) limits[name] = value;
+  }
+  for (const [flag, name] of Object.entries(LIMIT_FLAGS)) if (flags.includes(flag)) limits[name] = true;
+  return Object.keys(limits).length ? limits : undefined;
+}
+
+/** `undefined` for a stamp that is cut, damaged or of another version. */
+export function decodeEvidence(stamp: unknown, span: SpanView, method: string): StampedEvidence | undefined {
+  if (typeof stamp !== 'string' || stamp.length > MAX_LENGTH) return undefined;
+  const parts = stamp.split('|');
+  if (parts.shift() !== VERSION || parts.pop() !== END) return undefined;
+  const fields = new Map(parts.map((part) => [part.slice(0, part.indexOf('=')), part.slice(part.indexOf('=') + 1)]));
+  const [secretId, upstream, resource] = [fields.get('s'), fields.get('u'), fields.get('r')];
+  const effect = oneOf(EFFECTS, fields.get('e'));
+  const outcome = oneOf(OUTCOMES, fields.get('o'));
+  if (!secretId || !upstream || !resource || !effect || !outcome) return undefined;
+
+  const flags = fields.get('x') ?? '';
+  const [declaredId, run] = fields.get('d')?.split(',') ?? [];
+  const duration = decodeNumber(fields.get('t'));
+  return {
+    end: duration === undefined || duration < 0 ? span.end : span.start + duration,
+    secretId,
+    declaration: declaredId && run ? { id: declaredId, run } : undefined,
+    request: {
+      method,
+      upstream,
+      route: routeOfResource(resource),
+      resource,
+      query: fields.get('q') ?? '',
+      name: fields.get('n'),
+      effect,
+      effectGuessed: flags.includes('g'),
+      payload: fields.get('p'),
+      size: decodeNumber(fields.get('z')),
+      key: decodeKey(fields.get('k')),
+      caller: fields.get('c'),
+      invocation: fields.get('i'),
+      resendCount: decodeNumber(fields.get('a')),
+      client: fields.get('b'),
+    },
+    response: {
+      outcome,
+      status: decodeNumber(fields.get('h')),
+      failure: oneOf(FAILURES, fields.get('f')),
+      limits: decodeLimits(fields, flags),
+      headersSeen: flags.includes('h'),
+      replayed: flags.includes('r'),
+      transient: flags.includes('p'),
+    },
+  };
+}

@@ -1,0 +1,61 @@
+import type { Hash, IdempotencyKey } from '../model/attempt.js';
+import type { HeaderMap } from '../model/span-view.js';
+import type { Hasher } from './hasher.js';
+import { GENERATED_KEY, KEY_FIELDS, KEY_HEADERS, type KeyCarrier } from './providers.js';
+
+/** A key as it was found, already hashed. */
+export interface FoundKey extends KeyCarrier {
+  hash: Hash;
+  generated: boolean;
+}
+
+const DECLARED: KeyCarrier = { role: 'key' };
+const ROLE_ORDER = ['key', 'reference', 'hint'];
+const MAYBE_KEY_FIELD = /(key|token|id)$/i;
+const MAYBE_KEY_HEADER = /idempoten|-id$|-token$|^if-match$/;
+/** An empty key is no key, and `If-Match: *` guards nothing. */
+const BLANK = /^("")?$|^\*$/;
+
+export function foundKey(carrier: KeyCarrier, value: string, hasher: Hasher): FoundKey | undefined {
+  if (BLANK.test(value)) return undefined;
+  // The IETF draft quotes the key, and most clients do not.
+  const bare = value.replace(/^"(.*)"$/, '$1');
+  return { ...carrier, hash: hasher.hash('key', bare), generated: GENERATED_KEY.test(bare) };
+}
+
+/** @param declaredName Where a route option says that the key travels. */
+export function keyFieldCarrier(name: string, declaredName: string | undefined): KeyCarrier | undefined {
+  if (name === declaredName) return DECLARED;
+  return MAYBE_KEY_FIELD.test(name) ? KEY_FIELDS.get(name.replace(/[-_]/g, '').toLowerCase()) : undefined;
+}
+
+export function strongerKey(a: FoundKey | undefined, b: FoundKey | undefined): FoundKey | undefined {
+  return a && b && ROLE_ORDER.indexOf(b.role) < ROLE_ORDER.indexOf(a.role) ? b : (a ?? b);
+}
+
+export function headerKey(headers: HeaderMap, declaredName: string | undefined, hasher: Hasher): FoundKey | undefined {
+  const declared = declaredName && headers.get(declaredName.toLowerCase());
+  if (declared) return foundKey(DECLARED, declared, hasher);
+  let best: FoundKey | undefined;
+  for (const [name, value] of headers) {
+    const carrier = MAYBE_KEY_HEADER.test(name) && KEY_HEADERS.find((known) => known.name.test(name));
+    if (carrier) best = strongerKey(best, foundKey({ role: carrier.role, protects: carrier.protects }, value, hasher));
+  }
+  return best;
+}
+
+/**
+ * A reference counts as a key only at its own endpoint, and a hint only with its own payload.
+ * Binding that into the hash means that neither is ever reported as reused elsewhere.
+ */
+export function resolveKey(
+  found: FoundKey,
+  endpoint: string,
+  payload: Hash | undefined,
+  hasher: Hasher,
+): IdempotencyKey {
+  const protects = found.protects ?? 'always';
+  if (found.role === 'key') return { hash: found.hash, kind: found.generated ? 'generated' : 'chosen', protects };
+  const scope = found.role === 'hint' ? `${endpoint} ${payload}` : endpoint;
+  return { hash: hasher.hash('key', `${scope} ${found.hash}`), kind: 'reference', protects };
+}

@@ -1,0 +1,102 @@
+import type { LimitHeaders, Limits } from '../model/attempt.js';
+import type { HeaderMap } from '../model/span-view.js';
+import { parseDate, parseDuration, parseNumber, splitValues } from './header-times.js';
+import { addHeader } from './headers.js';
+import { MILLISECOND_WAIT_HEADERS } from './providers.js';
+import { EPOCH_SECONDS_FROM, type Moment, type Quota, QuotaReader } from './quota-headers.js';
+
+const MAYBE_LIMIT_HEADER = /limit|quota|retry-after/;
+const WAIT_HEADER = /(?:^|-)retry-after(-ms|-seconds)?$/;
+const MAX_VALUE_LENGTH = 1024;
+
+export function mayStateLimit(headerName: string): boolean {
+  return MAYBE_LIMIT_HEADER.test(headerName);
+}
+
+function parseWait(text: string, unitMs: number): Moment | undefined {
+  const number = parseNumber(text);
+  // An epoch here is the server's mistake, not a wait of decades.
+  if (number !== undefined) return number < EPOCH_SECONDS_FROM ? { inMs: number * unitMs } : undefined;
+  const at = parseDate(text);
+  if (at !== undefined) return { at };
+  const inMs = parseDuration(text);
+  return inMs === undefined ? undefined : { inMs };
+}
+
+function shareLeft({ limit, remaining }: Quota): number {
+  if (remaining === undefined) return Number.POSITIVE_INFINITY;
+  if (remaining === 0) return 0;
+  return limit ? remaining / limit : 1;
+}
+
+/** `undefined` when no header speaks of limits. */
+export function readLimits(headers: HeaderMap, receivedAt: number): Limits | undefined {
+  const relevant: [string, string][] = [];
+  for (const header of headers) if (mayStateLimit(header[0])) relevant.push(header);
+  if (!relevant.length) return undefined;
+
+  const serverNow = parseDate(splitValues(headers.get('date')?.slice(0, MAX_VALUE_LENGTH) ?? '')[0] ?? '');
+  const msUntil = (moment: Moment | undefined) => {
+    if (!moment) return 0;
+    return Math.round('inMs' in moment ? moment.inMs : Math.max(0, moment.at - (serverNow ?? receivedAt)));
+  };
+  const isCoarse = (moment: Moment) => 'at' in moment && serverNow !== undefined;
+
+  const limits: Limits = {};
+  const waits = { inMilliseconds: [] as Moment[], inSeconds: [] as Moment[] };
+  const reader = new QuotaReader();
+  for (const [name, value] of relevant) {
+    const waitHeader = WAIT_HEADER.exec(name);
+    if (value.length > MAX_VALUE_LENGTH) {
+      limits.malformed = true;
+    } else if (waitHeader) {
+      const inMilliseconds = waitHeader[1] === '-ms' || MILLISECOND_WAIT_HEADERS.has(name);
+      for (const text of splitValues(value)) {
+        const wait = parseWait(text, inMilliseconds ? 1 : 1000);
+        if (wait) waits[inMilliseconds ? 'inMilliseconds' : 'inSeconds'].push(wait);
+        else limits.malformed = true;
+      }
+    } else {
+      reader.add(name, value.trim());
+    }
+  }
+
+  const preferred = waits.inMilliseconds.length ? waits.inMilliseconds : waits.inSeconds;
+  const [wait] = preferred.sort((a, b) => msUntil(b) - msUntil(a));
+  if (wait) limits.waitMs = msUntil(wait);
+  if (wait && isCoarse(wait)) limits.coarseWait = true;
+
+  const quotas = reader.quotas().sort((a, b) => shareLeft(a) - shareLeft(b) || msUntil(b.reset) - msUntil(a.reset));
+  const [tightest] = quotas;
+  if (tightest?.limit !== undefined) limits.limit = tightest.limit;
+  if (tightest?.remaining !== undefined) limits.remaining = tightest.remaining;
+  if (tightest?.windowSeconds !== undefined) limits.windowSeconds = tightest.windowSeconds;
+  // Some upstreams state several quotas and one reset for them all.
+  const reset = tightest?.reset ?? quotas.find((quota) => (quota.limit ?? quota.remaining) === undefined)?.reset;
+  if (reset) limits.resetMs = msUntil(reset);
+  if (reset && isCoarse(reset)) limits.coarseReset = true;
+  if (reader.malformed) limits.malformed = true;
+  return Object.keys(limits).length ? limits : undefined;
+}
+
+/**
+ * Reads Retry-After and rate-limit headers in any common dialect. A field is present only when a header states it.
+ *
+ * @param receivedAt When the response arrived. Absolute times are measured from it unless there is a `Date` header.
+ * @example
+ * parseLimitHeaders({ 'retry-after': '2', ratelimit: '"api";r=0;t=30' }, new Date());
+ * // { waitMs: 2000, remaining: 0, resetMs: 30000 }
+ */
+export function parseLimitHeaders(
+  headers: Readonly<Record<string, string | readonly string[] | undefined>>,
+  receivedAt: Date,
+): LimitHeaders {
+  if (Number.isNaN(receivedAt?.getTime?.() ?? Number.NaN)) {
+    throw new TypeError('parseLimitHeaders: receivedAt must be a valid Date');
+  }
+  const pairs = Symbol.iterator in headers ? [...(headers as Iterable<[string, unknown]>)] : Object.entries(headers);
+  const normalised = new Map<string, string>();
+  for (const [name, value] of pairs) addHeader(normalised, name.replaceAll('_', '-'), value);
+  const { coarseWait: _wait, coarseReset: _reset, ...stated } = readLimits(normalised, receivedAt.getTime()) ?? {};
+  return stated;
+}

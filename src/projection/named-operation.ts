@@ -1,0 +1,65 @@
+import type { Effect } from '../model/attempt.js';
+import { AWS_EFFECTS, READ_PREFIX, READ_WORD, RPC_EFFECTS, WRITE_AFTER_ALL } from './providers.js';
+
+/** What a request to a shared URL is: a GraphQL operation, a JSON-RPC method or an AWS action. */
+export interface NamedOperation {
+  name: string | undefined;
+  /** `undefined` when the name does not tell. */
+  effect: Effect | undefined;
+}
+
+/** Names stay readable, so only what looks like an identifier in code is taken. */
+const IDENTIFIER = /^(?!.*\d{4})[A-Za-z_][\w./-]{0,63}$/;
+const GRAPHQL_NOISE = /"""[\s\S]*?(?:"""|$)|"(?:\\.|[^"\\])*"?|#.*/g;
+const GRAPHQL_START = /^\s*(\{|(query|mutation|subscription|fragment)\b)/;
+const GRAPHQL_DEFINITION = /(?:^|\})\s*(query|mutation|subscription)\b\s*(\w*)(?:[^{]{0,2000}\{\s*(\w+))?/g;
+
+function readable(...parts: (string | undefined)[]): string | undefined {
+  const name = parts.filter((part) => part !== undefined && IDENTIFIER.test(part)).join(' ');
+  // Copied, because a slice of the body would keep the whole body in memory.
+  return name ? Buffer.from(name).toString() : undefined;
+}
+
+/** Whether the last word of a path or method name only asks. */
+export function asksOnly(name: string): boolean {
+  const word = name.slice(Math.max(name.lastIndexOf('/'), name.lastIndexOf('.'), name.lastIndexOf(':')) + 1);
+  return (READ_WORD.test(word) || READ_PREFIX.test(word)) && !WRITE_AFTER_ALL.test(word);
+}
+
+export function rpcOperation(method: string, toolName: string | undefined): NamedOperation {
+  const known = RPC_EFFECTS.find((entry) => entry.method.test(method))?.effect;
+  const tool = method === 'tools/call' ? toolName : undefined;
+  const subject = tool ?? method;
+  // `eth_getBalance` has its verb after a namespace; the tool `search_docs` has it first.
+  const verb = tool ? (subject.split(/[-_]/)[0] ?? '') : subject.replace(/^[a-z\d]+_(?=[a-z]+[A-Z])/, '');
+  const asks = (asksOnly(subject) || asksOnly(verb)) && !WRITE_AFTER_ALL.test(subject);
+  return { name: readable(method, tool), effect: known ?? (asks ? 'read' : 'write') };
+}
+
+/** @param target An action, or an `X-Amz-Target` header such as `DynamoDB_20120810.Query`. */
+export function awsOperation(target: string): NamedOperation {
+  const action = target.slice(target.lastIndexOf('.') + 1);
+  const known = AWS_EFFECTS.find((entry) => entry.action.test(action))?.effect;
+  return { name: readable(action), effect: known ?? (asksOnly(action) ? 'read' : 'write') };
+}
+
+/** `undefined` when the text is not a GraphQL document. */
+export function graphqlOperation(query: string, operationName: string | undefined): NamedOperation | undefined {
+  const document = query.replace(GRAPHQL_NOISE, ' ');
+  if (!GRAPHQL_START.test(document)) return undefined;
+  const definitions = [...document.matchAll(GRAPHQL_DEFINITION)];
+  const chosen = definitions.find((definition) => definition[2] === operationName) ?? definitions[0];
+  const [, type = 'query', name, firstField] = /^\s*\{/.test(document) ? [] : (chosen ?? []);
+  return { name: readable(type, name || firstField), effect: type === 'mutation' ? 'write' : 'read' };
+}
+
+/** A persisted query sends no document, so only its name can tell what it does. */
+export function persistedOperation(operationName: string | undefined): NamedOperation {
+  const asks = operationName !== undefined && (asksOnly(operationName) || /Query$/.test(operationName));
+  return { name: readable(operationName), effect: asks ? 'read' : undefined };
+}
+
+/** A batch does what its weightiest member does. */
+export function combineOperations(a: NamedOperation | undefined, b: NamedOperation): NamedOperation {
+  return !a || (a.effect !== 'write' && b.effect !== 'read' && b.effect !== 'harmless') ? b : a;
+}

@@ -1,0 +1,44 @@
+import type { Hasher } from './hasher.js';
+import { type FoundKey, foundKey, keyFieldCarrier, strongerKey } from './keys.js';
+import { CALLER_PARAMETER, SIGNATURE_PARAMETER, SIGNING_PARAMETER } from './providers.js';
+
+export interface Parameters {
+  /** Sorted, and without keys, credentials and signatures. */
+  canonical: string;
+  key: FoundKey | undefined;
+  credentials: string;
+  /** Values as they were written, still percent-encoded. */
+  values: ReadonlyMap<string, string>;
+}
+
+/** Reads a query string or a form body. Values are compared as written: decoding could make different bytes equal. */
+export function readParameters(text: string, declaredKey: string | undefined, hasher: Hasher): Parameters {
+  const pairs = text.split('&').flatMap((pair) => {
+    const equals = pair.includes('=') ? pair.indexOf('=') : pair.length;
+    return pair ? { name: pair.slice(0, equals), value: pair.slice(equals + 1), pair } : [];
+  });
+  const signed = pairs.some(({ name }) => SIGNATURE_PARAMETER.test(name));
+  let key: FoundKey | undefined;
+  let credentials = '';
+  const kept = pairs.filter(({ name, value, pair }) => {
+    if (signed && (SIGNATURE_PARAMETER.test(name) || SIGNING_PARAMETER.test(name))) return false;
+    if (CALLER_PARAMETER.test(name)) {
+      credentials += `${pair}\n`;
+      return false;
+    }
+    const carrier = keyFieldCarrier(name, declaredKey);
+    if (!carrier) return true;
+    // A reference that stands alone says what the request is about.
+    const role = carrier.role === 'reference' && pairs.length === 1 ? 'hint' : carrier.role;
+    key = strongerKey(key, foundKey({ ...carrier, role }, value, hasher));
+    return role === 'hint';
+  });
+  // The sort is stable, so repeated names keep their order.
+  kept.sort((a, b) => (a.name < b.name ? -1 : Number(a.name > b.name)));
+  return {
+    canonical: kept.map(({ pair }) => pair).join('&'),
+    key,
+    credentials,
+    values: new Map(pairs.map(({ name, value }) => [name, value])),
+  };
+}

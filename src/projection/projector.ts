@@ -1,0 +1,143 @@
+import type { Attempt, Declaration, Outcome, RequestFacts, ResponseFacts } from '../model/attempt.js';
+import { ATTRIBUTE } from '../model/attribute-names.js';
+import type { RouteOptions } from '../model/options.js';
+import type { SpanView } from '../model/span-view.js';
+import * as conventions from './conventions.js';
+import { decodeEvidence, type StampedEvidence } from './evidence-stamp.js';
+import { Hasher } from './hasher.js';
+import { type DescribedRequest, describeRequest } from './request.js';
+import { describeResponse, type ObservedResponse } from './response.js';
+import { RoutePolicies, type RoutePolicy } from './route-policy.js';
+
+/** What capture saw of a span's request. */
+export interface CapturedEvidence {
+  request: DescribedRequest;
+  /** The unmasked path, for matching route options. */
+  path: string;
+  response: Omit<ObservedResponse, 'errorText' | 'open'>;
+  /** When the caller could know the outcome, if that was before the span's end. */
+  settledAt: number | undefined;
+}
+
+export interface LiveEvidence {
+  captured: CapturedEvidence | undefined;
+  declaration: Declaration | undefined;
+  /** The span has not ended. */
+  open: boolean;
+}
+
+function applyToRequest(request: RequestFacts, policy: RoutePolicy): RequestFacts {
+  let { effect, key } = request;
+  if (policy.readOnly) effect = 'read';
+  else if (policy.readOnly === false && effect !== 'metered') effect = 'write';
+  if (policy.deduplicated && (effect === 'write' || effect === 'metered')) effect = 'deduplicated';
+  if (key && policy.keyProtects !== undefined) key = { ...key, protects: policy.keyProtects ? 'always' : 'never' };
+  const effectGuessed = request.effectGuessed && policy.readOnly === undefined;
+  const unchanged = effect === request.effect && key === request.key && effectGuessed === request.effectGuessed;
+  return unchanged ? request : { ...request, effect, key, effectGuessed };
+}
+
+function applyToResponse(response: ResponseFacts, policy: RoutePolicy): ResponseFacts {
+  const outcome: Outcome | undefined = response.status === undefined ? undefined : policy.outcomes?.[response.status];
+  return outcome ? { ...response, outcome } : response;
+}
+
+/** Turns HTTP client spans into attempts. */
+export class Projector {
+  readonly hasher: Hasher;
+  readonly policies: RoutePolicies;
+
+  constructor(secret: string | undefined, routes: readonly RouteOptions[]) {
+    this.hasher = new Hasher(secret);
+    this.policies = new RoutePolicies(routes);
+  }
+
+  /**
+   * Uses the best evidence there is: capture, then a stamp from an earlier audit, then the span's own attributes.
+   * `undefined` when the span is not a request to audit.
+   */
+  project(span: SpanView, live?: LiveEvidence): Attempt | undefined {
+    const method = conventions.methodOf(span.attributes);
+    if (!method) return undefined;
+    const evidence = live?.captured
+      ? this.#fromCapture(span, live, live.captured)
+      : (decodeEvidence(span.attributes[ATTRIBUTE.evidence], span, method) ?? this.#fromAttributes(span, method, live));
+    if (!evidence) return undefined;
+
+    const { request, response } = evidence;
+    const policy = this.policies.isEmpty
+      ? undefined
+      : this.policies.for({
+          ...request,
+          path: live?.captured?.path ?? conventions.urlOf(span.attributes)?.path ?? request.route,
+        });
+    if (policy?.ignore) return undefined;
+    return {
+      traceId: span.traceId,
+      spanId: span.spanId,
+      service: span.service,
+      parentless: !span.parentSpanId,
+      start: span.start,
+      end: Math.max(span.start, evidence.end),
+      secretId: evidence.secretId,
+      declaration: evidence.declaration,
+      request: policy ? applyToRequest(request, policy) : request,
+      response: policy ? applyToResponse(response, policy) : response,
+    };
+  }
+
+  #fromCapture(
+    span: SpanView,
+    live: LiveEvidence,
+    { request, response, settledAt }: CapturedEvidence,
+  ): StampedEvidence {
+    const errorText = conventions.errorTextOf(span);
+    const described = describeResponse({ ...response, open: live.open, errorText }, request.outcomes);
+    return {
+      end: described.failure === 'cut' ? span.end : (settledAt ?? span.end),
+      secretId: this.hasher.secretId,
+      declaration: live.declaration,
+      request: request.facts,
+      response: described,
+    };
+  }
+
+  #fromAttributes(span: SpanView, method: string, live: LiveEvidence | undefined): StampedEvidence | undefined {
+    const { attributes } = span;
+    const url = conventions.urlOf(attributes);
+    if (!url || conventions.isDatabaseSpan(attributes)) return undefined;
+    const headers = conventions.headersOf(attributes, 'request');
+    const { facts, outcomes } = describeRequest(
+      {
+        method,
+        url,
+        headers,
+        headersComplete: false,
+        body: undefined,
+        size: conventions.requestSizeOf(attributes, headers),
+        operation: conventions.operationOf(attributes),
+        resendCount: conventions.resendCountOf(attributes),
+      },
+      this.policies.for({ method, ...url }),
+      this.hasher,
+    );
+    const response: ObservedResponse = {
+      status: conventions.statusOf(attributes),
+      headers: conventions.headersOf(attributes, 'response'),
+      headersComplete: false,
+      receivedAt: span.end,
+      open: live?.open ?? false,
+      sent: undefined,
+      cut: false,
+      errorText: conventions.errorTextOf(span),
+      errorBody: '',
+    };
+    return {
+      end: span.end,
+      secretId: this.hasher.secretId,
+      declaration: live?.declaration,
+      request: facts,
+      response: describeResponse(response, outcomes),
+    };
+  }
+}

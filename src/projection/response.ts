@@ -1,0 +1,79 @@
+import type { Failure, Outcome, ResponseFacts } from '../model/attempt.js';
+import type { HeaderMap } from '../model/span-view.js';
+import { readLimits } from './limit-headers.js';
+import { failureOf, outcomeOfStatus } from './outcome.js';
+import { PROXY_LOST_REPLY, REPLAY_HEADER, SHOULD_RETRY_HEADERS, TRANSIENT_REFUSAL } from './providers.js';
+
+export interface ObservedResponse {
+  status: number | undefined;
+  headers: HeaderMap;
+  /** `headers` is everything that was received. */
+  headersComplete: boolean;
+  receivedAt: number;
+  /** The request is still in flight. */
+  open: boolean;
+  /** `undefined` when it was not captured. */
+  sent: boolean | undefined;
+  /** The upstream broke off the body. */
+  cut: boolean;
+  errorText: string;
+  /** The start of an error body. */
+  errorBody: string;
+}
+
+const MAYBE_REPLAY_HEADER = /idempoten/;
+
+function wasReplayed(headers: HeaderMap): boolean {
+  for (const [name, value] of headers) {
+    if (MAYBE_REPLAY_HEADER.test(name) && REPLAY_HEADER.test(name) && value.toLowerCase() !== 'false') return true;
+  }
+  return false;
+}
+
+function saysTransient({ headers, errorBody }: ObservedResponse): boolean {
+  return (
+    SHOULD_RETRY_HEADERS.some((name) => headers.get(name) === 'true') ||
+    TRANSIENT_REFUSAL.test(`${headers.get('x-amzn-errortype') ?? ''} ${errorBody}`)
+  );
+}
+
+/** A caller that saw a 2xx and dropped the body on purpose knows the outcome, so an abort is no cut. */
+function wasCut({ cut, errorText }: ObservedResponse): boolean {
+  const failure = failureOf(errorText);
+  return cut || failure === 'reset' || failure === 'timeout';
+}
+
+function unanswered({ open, sent, errorText }: ObservedResponse): [ResponseFacts['outcome'], Failure | undefined] {
+  if (open) return ['pending', undefined];
+  if (sent === false) return ['not_sent', 'connect'];
+  const failure = failureOf(errorText);
+  if (failure !== 'connect') return ['unknown', failure];
+  return sent ? ['unknown', 'error'] : ['not_sent', 'connect'];
+}
+
+/** @param overrides Statuses that mean something else at this provider. */
+export function describeResponse(
+  response: ObservedResponse,
+  overrides: Readonly<Record<string, Outcome>> | undefined,
+): ResponseFacts {
+  const { status, headers } = response;
+  if (status === undefined) {
+    const [outcome, failure] = unanswered(response);
+    return { outcome, status, failure, limits: undefined, headersSeen: false, replayed: false, transient: false };
+  }
+
+  let outcome = overrides?.[status] ?? outcomeOfStatus(status);
+  let failure: Failure | undefined;
+  if (outcome === 'succeeded' && wasCut(response)) [outcome, failure] = ['unknown', 'cut'];
+  if (status === 503 && PROXY_LOST_REPLY.test(response.errorBody)) [outcome, failure] = ['unknown', 'reset'];
+  const limits = readLimits(headers, response.receivedAt);
+  return {
+    outcome,
+    status,
+    failure,
+    limits,
+    headersSeen: response.headersComplete || limits !== undefined,
+    replayed: wasReplayed(headers),
+    transient: outcome === 'refused' && saysTransient(response),
+  };
+}

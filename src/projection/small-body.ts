@@ -1,0 +1,128 @@
+import { isUtf8 } from 'node:buffer';
+import { EMPTY_PAYLOAD, type Hash } from '../model/attempt.js';
+import { canonicalJson, type Member, type ObjectPlace, stringValue } from './canonical-json.js';
+import type { Hasher } from './hasher.js';
+import { type FoundKey, foundKey, keyFieldCarrier, strongerKey } from './keys.js';
+import {
+  awsOperation,
+  combineOperations,
+  graphqlOperation,
+  type NamedOperation,
+  persistedOperation,
+  rpcOperation,
+} from './named-operation.js';
+import { readParameters } from './parameters.js';
+import { CONDITIONAL_KEY_FIELDS, FIFO_DESTINATION, type KeyCarrier } from './providers.js';
+
+/** All that is kept of a request body. */
+export interface BodyDigest {
+  payload: Hash;
+  /** `null` when the body was read and has none; `undefined` when it could not be read. */
+  key: FoundKey | null | undefined;
+  operation?: NamedOperation | undefined;
+  /** The upstream drops repeats of this body by its content. */
+  deduplicated?: boolean;
+}
+
+export interface BodyContext {
+  hasher: Hasher;
+  contentType: string;
+  /** The body is compressed, so no field in it can be read. */
+  encoded: boolean;
+  /** The field in which a route option says that the key travels. */
+  declaredKey: string | undefined;
+}
+
+export const NO_BODY: BodyDigest = { payload: EMPTY_PAYLOAD, key: null };
+const TOKEN_REQUEST: NamedOperation = { name: undefined, effect: 'harmless' };
+const FORM_LIKE = /^[\w.%[\]-]+=\S*$/;
+
+type FieldReader = (name: string) => string | undefined;
+
+function goesToFifo(field: FieldReader): boolean {
+  return FIFO_DESTINATION.fields.some((name) => field(name)?.endsWith(FIFO_DESTINATION.suffix));
+}
+
+function digestJson(text: string, { hasher, declaredKey }: BodyContext): BodyDigest | undefined {
+  let key: FoundKey | undefined;
+  let operation: NamedOperation | undefined;
+  let toolName: string | undefined;
+  let deduplicated = false;
+
+  function carrierOf({ name, value }: Member, members: Member[]): KeyCarrier | undefined {
+    if (value === 'null' || value.startsWith('{') || value.startsWith('[')) return undefined;
+    const condition = CONDITIONAL_KEY_FIELDS.find(({ field }) => field === name)?.when;
+    const enforced = condition && members.some((member) => member.name === condition && member.value === 'true');
+    return enforced ? { role: 'reference' } : keyFieldCarrier(name, declaredKey);
+  }
+
+  function withoutKeys(members: Member[], { inArray }: ObjectPlace): Member[] {
+    return members.filter((member) => {
+      const carrier = carrierOf(member, members);
+      if (!carrier) return true;
+      // The keys of a batch's elements, and a reference that stands alone, say what the request is about.
+      const role = inArray || (carrier.role === 'reference' && members.length === 1) ? 'hint' : carrier.role;
+      if (!key || role !== 'hint') key = strongerKey(key, foundKey({ ...carrier, role }, member.value, hasher));
+      return role === 'hint';
+    });
+  }
+
+  function visit(members: Member[], place: ObjectPlace): Member[] {
+    const kept = withoutKeys(members, place);
+    if (!place.isRoot && place.parentName !== 'params') return kept;
+    const raw: FieldReader = (name) => members.find((member) => member.name === name)?.value;
+    const field: FieldReader = (name) => stringValue(raw(name));
+    if (!place.isRoot) {
+      toolName = field('name');
+      // MCP puts a progress token, which follows the request's id, under `_meta`.
+      return kept.filter(({ name }) => name !== '_meta');
+    }
+
+    deduplicated ||= goesToFifo(field);
+    const isRpc = raw('jsonrpc') !== undefined;
+    const found = isRpc ? rpcMessage(field('method'), toolName) : otherOperation(field, raw('extensions'));
+    if (found) operation = combineOperations(operation, found);
+    return isRpc ? kept.filter(({ name }) => name !== 'id') : kept;
+  }
+
+  const canonical = canonicalJson(text, visit);
+  if (canonical === undefined) return undefined;
+  return { payload: hasher.hash('payload', canonical), key: key ?? null, operation, deduplicated };
+}
+
+/** A message without a method answers the server's own request. */
+function rpcMessage(method: string | undefined, toolName: string | undefined): NamedOperation {
+  return method === undefined ? { name: undefined, effect: 'harmless' } : rpcOperation(method, toolName);
+}
+
+function otherOperation(field: FieldReader, extensions: string | undefined): NamedOperation | undefined {
+  if (field('grant_type')) return TOKEN_REQUEST;
+  const query = field('query');
+  if (query) return graphqlOperation(query, field('operationName'));
+  return extensions?.includes('"persistedQuery"') ? persistedOperation(field('operationName')) : undefined;
+}
+
+function digestForm(text: string, { hasher, declaredKey }: BodyContext): BodyDigest {
+  const { canonical, key, credentials, values } = readParameters(text, declaredKey, hasher);
+  const action = values.has('Version') ? values.get('Action') : undefined;
+  const awsAction = action === undefined ? undefined : awsOperation(action);
+  return {
+    payload: hasher.hash('payload', `${canonical}\n${credentials}`),
+    key: key ?? null,
+    operation: values.has('grant_type') ? TOKEN_REQUEST : awsAction,
+    deduplicated: goesToFifo((name) => values.get(name)),
+  };
+}
+
+/** Hashes a whole body without its envelope. `undefined` when it is neither JSON nor a form. */
+export function digestStructuredBody(bytes: Buffer, context: BodyContext): BodyDigest | undefined {
+  if (context.encoded || !isUtf8(bytes)) return undefined;
+  const text = bytes.toString();
+  // The content type is often missing or wrong: fetch labels a JSON string text/plain.
+  if (/^\s*[{[]/.test(text)) return digestJson(text, context);
+  if (context.contentType.startsWith('application/graphql')) {
+    return { payload: context.hasher.hash('payload', text), key: null, operation: graphqlOperation(text, undefined) };
+  }
+  const isForm = context.contentType.includes('x-www-form-urlencoded') || FORM_LIKE.test(text);
+  return isForm ? digestForm(text, context) : undefined;
+}

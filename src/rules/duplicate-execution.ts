@@ -1,0 +1,37 @@
+import { withAdvice } from './advice.js';
+import { bothCanExecute, describeKeys, findPair, unseenInDuplicate, unseenIntent } from './pairs.js';
+import type { Rule } from './rule.js';
+import { duration, subject } from './wording.js';
+
+export const duplicateExecution: Rule<'duplicate-execution'> = {
+  id: 'duplicate-execution',
+  severity: 'error',
+  summary: 'The same write succeeded twice with no shared key.',
+  needs: ['payload', 'key'],
+  runs: 'each-attempt',
+  aboutDuplicates: true,
+  check({ operation }) {
+    const pair = findPair(
+      operation,
+      (a, b) => a.response.outcome === 'succeeded' && b.response.outcome === 'succeeded' && bothCanExecute(a, b),
+    );
+    if (!pair) return undefined;
+    const [first, second] = pair;
+    const [endedFirst, endedLast] = first.end > second.end ? [second, first] : pair;
+    return {
+      attempt: endedLast,
+      related: [endedFirst],
+      happened: `${subject(first)} succeeded twice (${first.response.status}, then ${second.response.status}). The second was sent ${duration(second.start - first.start)} after the first, ${describeKeys(...pair)}.`,
+      cost:
+        second.request.effect === 'metered'
+          ? 'Repeating a model call creates nothing, but both were billed.'
+          : 'Unless the upstream drops repeats by itself, the effect now exists twice.',
+      fix: withAdvice(
+        'Find the second sender: often a retry around a whole workflow, or two code paths. Retry only the step that failed, or send a key derived from a business id. If the repeat is meant, mark the route `deduplicated` or `readOnly`.',
+        second,
+        'key',
+      ),
+      unseen: [...unseenInDuplicate(...pair), ...unseenIntent(...pair)],
+    };
+  },
+};

@@ -1,0 +1,46 @@
+import type { Attempt } from '../model/attempt.js';
+import { comparePayloads } from '../model/comparison.js';
+import { withAdvice } from './advice.js';
+import { findRun, pairsIn, unseenInLink } from './pairs.js';
+import type { Rule } from './rule.js';
+import { duration, subject, times } from './wording.js';
+
+const LASTING_REFUSALS = [400, 403, 405, 410, 422];
+
+/** GitHub's limits come as 403 and AWS's throttling as 400, and those are worth retrying. */
+function invitesRetry({ request, response }: Attempt): boolean {
+  const awsSdkChose = request.client === 'aws' && !response.headersSeen;
+  return response.transient || response.limits?.waitMs !== undefined || response.limits?.remaining === 0 || awsSdkChose;
+}
+
+export const futileRetry: Rule<'futile-retry'> = {
+  id: 'futile-retry',
+  severity: 'warning',
+  summary: 'An identical request is resent at least twice after a refusal that will not change.',
+  needs: ['payload'],
+  runs: 'each-attempt',
+  check({ operation }, { minResends = 2, statuses = LASTING_REFUSALS }) {
+    const run = findRun(
+      operation,
+      minResends,
+      (refused, resend) =>
+        statuses.includes(refused.response.status ?? 0) &&
+        !invitesRetry(refused) &&
+        comparePayloads(refused, resend) !== 'different',
+    );
+    const [first, last] = [run?.[0], run?.at(-1)];
+    if (!run || !first || !last) return undefined;
+    return {
+      attempt: last,
+      related: run.slice(0, -1),
+      happened: `${subject(first)} was refused with ${first.response.status} and sent again unchanged ${times(minResends)} within ${duration(last.start - first.end)}.`,
+      cost: 'That status faults the request itself, so the resends only delay the error and spend quota.',
+      fix: withAdvice(
+        'Retry only what can pass: network errors, 408, 429 and 5xx. Let other refusals fail at once.',
+        last,
+        'futile',
+      ),
+      unseen: pairsIn(run).flatMap((pair) => unseenInLink(...pair)),
+    };
+  },
+};

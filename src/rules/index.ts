@@ -1,0 +1,25 @@
+import type { RuleId } from '../model/finding.js';
+import { concurrentDuplicate } from './concurrent-duplicate.js';
+import { duplicateExecution } from './duplicate-execution.js';
+import { futileRetry } from './futile-retry.js';
+import { keyChanged } from './key-changed.js';
+import { keyReused } from './key-reused.js';
+import { noBackoff } from './no-backoff.js';
+import { quotaIgnored } from './quota-ignored.js';
+import { retryAfterIgnored } from './retry-after-ignored.js';
+import type { Rule } from './rule.js';
+import { unresolvedOutcome } from './unresolved-outcome.js';
+import { unsafeRetry } from './unsafe-retry.js';
+
+export const RULES: { readonly [Id in RuleId]: Rule<Id> } = {
+  'unsafe-retry': unsafeRetry,
+  'duplicate-execution': duplicateExecution,
+  'concurrent-duplicate': concurrentDuplicate,
+  'key-changed': keyChanged,
+  'key-reused': keyReused,
+  'unresolved-outcome': unresolvedOutcome,
+  'retry-after-ignored': retryAfterIgnored,
+  'quota-ignored': quotaIgnored,
+  'futile-retry': futileRetry,
+  'no-backoff': noBackoff,
+};
