@@ -1,0 +1,69 @@
+// Builds attempts by hand and runs them through the engine.
+import { Engine } from '../../src/engine/engine.ts';
+import { auditOptionsSchema } from '../../src/model/options.ts';
+import { outcomeOfStatus } from '../../src/projection/outcome.ts';
+import { routeOfResource } from '../../src/projection/route-template.ts';
+
+const EPOCH = 1_790_000_000_000;
+const EFFECTS = { GET: 'read', PUT: 'idempotent', DELETE: 'idempotent' };
+
+function responseOf(result, { limits, replayed = false, transient = false }) {
+  const shared = { limits, replayed, transient, headersSeen: true };
+  if (typeof result === 'number') return { outcome: outcomeOfStatus(result), status: result, ...shared };
+  if (result === 'pending') return { outcome: 'pending', ...shared };
+  return { outcome: result === 'connect' ? 'not_sent' : 'unknown', failure: result, ...shared };
+}
+
+/** A fully captured `POST /orders` unless told otherwise. `result` is a status or a failure. */
+export function attempt(start, end, result, details = {}) {
+  const { trace = 'a', method = 'POST', path = '/orders', key = null, declaration, parentless = false } = details;
+  const { secretId = 'secret', service = 'shop', limits, replayed, transient, ...request } = details;
+  for (const name of ['trace', 'path', 'key', 'declaration', 'parentless']) delete request[name];
+  return {
+    traceId: trace.padStart(32, '0'),
+    spanId: undefined,
+    service,
+    parentless,
+    start: EPOCH + start,
+    end: EPOCH + end,
+    secretId,
+    declaration,
+    request: {
+      method,
+      upstream: 'api.example:443',
+      route: routeOfResource(path),
+      resource: path,
+      query: '',
+      effect: EFFECTS[method] ?? 'write',
+      effectGuessed: false,
+      payload: method === 'GET' ? '0' : 'payload',
+      key: typeof key === 'string' ? { hash: key, kind: 'chosen', protects: 'always' } : key,
+      caller: '',
+      ...request,
+      ...(details.stock && { payload: method === 'GET' ? '0' : undefined, caller: undefined }),
+      ...(details.stock && key === null && { key: undefined }),
+    },
+    response: responseOf(result, { limits, replayed, transient }),
+  };
+}
+
+export function numbered(attempts) {
+  return attempts.map((each, index) => ({ ...each, spanId: String(index + 1).padStart(16, '0') }));
+}
+
+export function newEngine(options = {}) {
+  return new Engine(auditOptionsSchema.parse(options));
+}
+
+function frozen(value) {
+  if (value && typeof value === 'object') Object.values(Object.freeze(value)).forEach(frozen);
+  return value;
+}
+
+/** Feeds frozen attempts in the order of their ends, settles, and returns the findings. */
+export function audit(attempts, options, engine = newEngine(options)) {
+  const inOrder = frozen(numbered(attempts)).toSorted((a, b) => a.end - b.end);
+  const detections = inOrder.flatMap((each) => engine.observe(each, each.end).detections);
+  detections.push(...engine.unsettled().flatMap((operation) => engine.settle(operation)));
+  return detections.map(({ finding }) => finding);
+}
