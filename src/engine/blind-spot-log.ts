@@ -8,6 +8,7 @@ const LACKING: Partial<Record<BlindSpotReason, Evidence>> = {
   'payload-not-captured': 'payload',
   'key-not-captured': 'key',
   'limit-headers-not-captured': 'limit-headers',
+  'no-parent-span': 'key',
   'incomparable-hashes': 'payload',
 };
 

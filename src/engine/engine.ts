@@ -5,15 +5,16 @@ import { BlindSpotLog } from './blind-spot-log.js';
 import { DoubtfulWrites } from './doubtful-writes.js';
 import { Linker, type LinkKeys, linkKeysOf } from './linker.js';
 import { type Detection, RuleSet } from './rule-set.js';
+import { isUnscoped } from './scope.js';
 import { SpentQuotas } from './spent-quotas.js';
 import { TrackedOperation } from './tracked-operation.js';
 import { TIER, Window } from './window.js';
 
-// Heap sizes on 64-bit Node, checked by `npm run bench`.
+// Heap sizes on 64-bit Node, checked by `npm run bench:window`.
 const OPERATION_BYTES = 260;
-const ATTEMPT_BYTES = 640;
-const KEY_BYTES = 110;
-const DOUBTFUL_KEY_BYTES = 330;
+const ATTEMPT_BYTES = 960;
+const KEY_BYTES = 160;
+const DOUBTFUL_KEY_BYTES = 380;
 
 export interface Observation {
   operation: TrackedOperation;
@@ -126,6 +127,7 @@ export class Engine {
     const { service, request, response } = attempt;
     if (isWrite(request) && response.outcome !== 'not_sent') {
       if (request.payload === undefined) this.blindSpots.count('payload-not-captured', service);
+      if (isUnscoped(attempt)) this.blindSpots.count('no-parent-span', service);
       if (request.key === undefined) this.blindSpots.count('key-not-captured', service);
     }
     if ((response.status === 429 || response.status === 503) && !response.headersSeen) {

@@ -13,6 +13,7 @@ import { namesAnAction } from '../projection/route-template.js';
 import { OperationIndex } from './operation-index.js';
 import { isUnscoped, scopeOf } from './scope.js';
 import type { TrackedOperation } from './tracked-operation.js';
+import { undoableAt, undoesAt } from './undoing.js';
 
 /** A request that is linked by inference follows its failure within this time, plus any stated wait. */
 const RIGHT_AFTER_MS = 60_000;
@@ -99,6 +100,7 @@ export class Linker {
       (mayContinue || write) && request,
       mayContinue && keys.invocation,
       keys.key,
+      ...undoesAt(latest),
     ].filter((key) => typeof key === 'string');
 
     for (const displaced of this.#index.file(operation, wanted)) {
@@ -160,16 +162,29 @@ export class Linker {
     const resumable = equals.filter((operation) => follows(attempt, operation));
     // Equal orders under different references are different orders, unless the first failed.
     const separateByDefault = !isWrite(attempt.request) || attempt.request.key?.kind === 'reference';
-    return separateByDefault ? likeliest(attempt, resumable) : equals.at(-1);
+    if (separateByDefault) return likeliest(attempt, resumable);
+    const newest = equals.at(-1) as TrackedOperation;
+    return this.#wasUndone(newest, attempt) ? undefined : newest;
   }
 
-  /** A rerun's writes are matched with an earlier run's in order, the unsettled ones first. */
+  /** Where a run made several writes to one URL, nothing says which of them a changed payload repeats. */
   #byDeclaration(attempt: Attempt, keys: LinkKeys): TrackedOperation | undefined {
     if (!attempt.declaration || !isWrite(attempt.request)) return undefined;
-    const earlier = this.#index
-      .get(keys.url)
-      .filter(({ attempts }) => attempts.every((other) => areReruns(other, attempt) && !namesDiffer(other, attempt)));
-    return earlier.find(({ latest }) => failed(latest)) ?? earlier[0];
+    const earlier = this.#index.get(keys.url).filter(({ latest }) => !namesDiffer(latest, attempt));
+    const [only] = earlier;
+    return earlier.length === 1 && only?.attempts.every((other) => areReruns(other, attempt)) ? only : undefined;
+  }
+
+  /** On, off, on again: the third request equals the first and does not repeat it. */
+  #wasUndone(operation: TrackedOperation, attempt: Attempt): boolean {
+    return undoableAt(attempt).some((key) =>
+      this.#index
+        .get(key)
+        .some(
+          (other) =>
+            other !== operation && other.latest.start > operation.latest.start && other.latest.start < attempt.start,
+        ),
+    );
   }
 
   #byCounter(attempt: Attempt, keys: LinkKeys): TrackedOperation | undefined {
@@ -198,7 +213,8 @@ export class Linker {
     const resumed = likeliest(attempt, resumable);
 
     if (isWrite(attempt.request) && !isUnscoped(attempt) && namesAnAction(attempt.request.route)) {
-      return resumed ?? alike.findLast(({ latest }) => compareKeys(latest, attempt) !== 'different');
+      const repeated = alike.findLast(({ latest }) => compareKeys(latest, attempt) !== 'different');
+      return resumed ?? (repeated && !this.#wasUndone(repeated, attempt) ? repeated : undefined);
     }
     if (!resumed || attempt.request.payload === EMPTY_PAYLOAD) return resumed;
     // Where other items have gone to this URL, a request with no pause before it is as likely the next item.

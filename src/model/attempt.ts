@@ -100,6 +100,8 @@ export interface ResponseFacts {
   headersSeen: boolean;
   /** The upstream said that it answered from an earlier execution. */
   replayed: boolean;
+  /** The status was a success, and the body said that nothing was done. */
+  declined: boolean;
   /** The upstream said that its refusal will pass, whatever the status suggests. */
   transient: boolean;
 }
@@ -120,6 +122,8 @@ export interface Attempt {
   start: number;
   /** When the caller could know the outcome. For a pending attempt, when it was last seen in flight. */
   end: number;
+  /** The times are capture's own, so their order can be trusted to the microsecond. */
+  precise: boolean;
   secretId: string;
   declaration: Declaration | undefined;
   request: RequestFacts;

@@ -5,6 +5,7 @@ export type Evidence = 'payload' | 'key' | 'limit-headers';
 
 export type BlindSpotReason =
   | `${Evidence}-not-captured`
+  | 'no-parent-span'
   | 'unpaired'
   | 'unsampled'
   | 'untraced'
@@ -39,6 +40,10 @@ export const BLIND_SPOT_TEXTS: Record<BlindSpotReason, Pick<BlindSpot, 'message'
   'limit-headers-not-captured': {
     message: 'Requests were refused with 429 or 503, and their Retry-After and rate-limit headers were not captured.',
     cure: 'In Node, add RetryAuditProcessor and leave `capture` on. Elsewhere, capture the retry-after, date and rate-limit response headers.',
+  },
+  'no-parent-span': {
+    message: 'Writes were sent outside any span, where a repeat is noticed only if it closely follows a failure.',
+    cure: 'Run each job inside a span, or inside `withOperation`.',
   },
   unpaired: {
     message: 'Client spans could not be paired with their requests, so only their own attributes were audited.',

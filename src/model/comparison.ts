@@ -47,12 +47,15 @@ export function areReruns({ declaration: a }: Attempt, { declaration: b }: Attem
 }
 
 /**
- * Whether `later` began once `earlier` was over. The allowance shrinks with the request,
- * so that short requests launched together still count as concurrent.
+ * Whether `later` began once `earlier` was over. It may begin a little sooner, unless it also finished first.
+ * The allowance shrinks with the request, so that short requests launched together still count as concurrent.
  */
 export function startedAfter(later: Attempt, earlier: Attempt): boolean {
+  const precise = later.precise && earlier.precise;
+  if (later.start >= earlier.end) return true;
+  if (later.start < earlier.start || (precise && earlier.response.status !== undefined)) return false;
   const allowance = Math.min(CLOSING_LAG_MS, Math.max(1, (earlier.end - earlier.start) / 2));
-  return later.start >= earlier.start && later.start >= earlier.end - allowance;
+  return later.start >= earlier.end - allowance && later.end >= earlier.end - (precise ? 0 : 1);
 }
 
 /** The least time that certainly lies within a wait or reset stated by an upstream. */

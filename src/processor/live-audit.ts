@@ -9,6 +9,7 @@ import { methodOf, statusOf } from '../projection/conventions.js';
 import { Projector } from '../projection/projector.js';
 import { DEFAULT_GRACE_MS } from '../rules/unresolved-outcome.js';
 import { ClientCall, LocalRoot } from './client-call.js';
+import { followWallClock } from './clock.js';
 import { Counters } from './counters.js';
 import { OpenCalls } from './open-calls.js';
 import type { ProcessorSettings } from './options.js';
@@ -22,7 +23,6 @@ import {
   type SdkSpan,
   serviceOf,
   toMilliseconds,
-  UNKNOWN_SERVICE,
   viewOf,
 } from './sdk-span.js';
 import { attachFindings, MAX_FINDINGS_PER_SPAN, stampAttempt } from './span-marks.js';
@@ -106,12 +106,13 @@ export class LiveAudit {
       ? this.calls.get(span.spanContext().spanId)
       : new ClientCall(span, this.#noRoot, undefined);
     if (!call) return;
-    this.#resource = span.resource;
+    this.#resource = span.resource ?? this.#resource;
     this.#finish(call, toMilliseconds(span.endTime), undefined, undefined);
   }
 
   /** Gives up on spans older than the window, and settles writes whose grace has run out. */
   sweep(): void {
+    followWallClock();
     const now = performance.now();
     const rule = this.#settings.rules['unresolved-outcome'];
     const graceMs = (typeof rule === 'object' ? rule.graceMs : undefined) ?? DEFAULT_GRACE_MS;
@@ -134,7 +135,7 @@ export class LiveAudit {
   }
 
   get #service(): string {
-    return this.#resource ? serviceOf(this.#resource) : UNKNOWN_SERVICE;
+    return serviceOf(this.#resource);
   }
 
   #countBlindSpot(reason: BlindSpotReason, count = 1): void {
@@ -208,11 +209,21 @@ export class LiveAudit {
     end: number,
     spanIsOpen: boolean,
   ): { attempt: Attempt; observation: Observation } | undefined {
-    if (call.isWrapper) return undefined;
-    const open = spanIsOpen && !call.exchange?.isClosed;
-    const live = { captured: call.exchange?.evidence(open), declaration: call.declaration, open };
-    const attempt = this.#projector.project(viewOf(call.span, end), live);
+    const attempt = this.#project(call, end, spanIsOpen);
     return attempt && { attempt, observation: this.#submit(call, attempt) };
+  }
+
+  #project(call: ClientCall, end: number, spanIsOpen: boolean): Attempt | undefined {
+    if (call.isWrapper) return undefined;
+    const open = spanIsOpen && !call.exchange?.isOver;
+    // The end of a span whose body went unread says nothing of when the caller moved on.
+    const movedOn = call.answeredUnseen && (spanIsOpen || call.operation?.attemptCount !== 1);
+    const view = viewOf(call.span, movedOn ? toMilliseconds(call.span.startTime) : end);
+    return this.#projector.project(view, {
+      captured: call.exchange?.evidence(open),
+      declaration: call.declaration,
+      open,
+    });
   }
 
   #submit(call: ClientCall, attempt: Attempt): Observation {
@@ -237,11 +248,9 @@ export class LiveAudit {
   /** Requests whose spans never end still count. One that was never answered has an unknown outcome. */
   #abandon(calls: ClientCall[]): void {
     for (const call of calls) {
-      if (call.isWrapper) continue;
-      const live = { captured: call.exchange?.evidence(false), declaration: call.declaration, open: false };
-      const attempt = this.#projector.project(viewOf(call.span, call.now()), live);
+      const attempt = this.#project(call, call.now(), false);
       if (!attempt) continue;
-      if (attempt.response.failure === 'abort' && !call.exchange?.isClosed) attempt.response.failure = 'unanswered';
+      if (attempt.response.failure === 'abort' && !call.exchange?.isOver) attempt.response.failure = 'unanswered';
       this.#report(this.#submit(call, attempt).detections);
     }
   }

@@ -67,7 +67,9 @@ export class OpenCalls {
     let looked = 0;
     for (const call of root.waiting?.calls ?? []) {
       if (looked++ >= limit) break;
-      if (!call.exchange && !call.operation && statusOf(call.span.attributes) !== undefined) this.#progressed.add(call);
+      if (call.exchange || call.operation || statusOf(call.span.attributes) === undefined) continue;
+      call.answeredUnseen = true;
+      this.#progressed.add(call);
     }
   }
 
@@ -96,17 +98,13 @@ export class OpenCalls {
       headers,
       policy: policies.for({ method, ...url }),
       hasher,
-      now: this.#clockOf(call),
+      start: call.preciseStart,
       onProgress: this.#announcerOf(call),
     });
     return call.exchange;
   }
 
-  // These closures are made apart from `pair`, whose scope holds the raw headers.
-  #clockOf(call: ClientCall): () => number {
-    return () => call.now();
-  }
-
+  // Made apart from `pair`, so that the closure does not hold the raw headers.
   #announcerOf(call: ClientCall): () => void {
     return () => {
       if (this.#bySpanId.has(call.span.spanContext().spanId)) this.#progressed.add(call);

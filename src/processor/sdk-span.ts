@@ -35,7 +35,7 @@ export interface ReadableSdkSpan {
 
 export type SdkSpan = ReadableSdkSpan & Span;
 
-export const UNKNOWN_SERVICE = 'unknown_service';
+const UNKNOWN_SERVICE = 'unknown_service';
 
 export function toMilliseconds([seconds, nanoseconds]: HrTime): number {
   return seconds * 1000 + nanoseconds / 1e6;

@@ -58,10 +58,11 @@ export class SideExporter {
   }
 
   async shutdown(): Promise<void> {
+    const deadline = performance.now() + this.#limits.timeoutMs;
     await this.flush();
     const abandoned = this.#queue.splice(0).length;
     if (abandoned) this.#onDropped(abandoned);
-    await finishesInTime(() => this.#exporter.shutdown(), this.#limits.timeoutMs, true);
+    await finishesInTime(() => this.#exporter.shutdown(), Math.max(1, deadline - performance.now()), true);
   }
 
   #drain(): Promise<void> {

@@ -5,7 +5,7 @@ import { ATTRIBUTE, FINDING_NAME } from '../model/attribute-names.js';
 import type { Finding } from '../model/finding.js';
 import { findingAttributes, summaryAttributes } from '../model/finding-attributes.js';
 import { encodeEvidence } from '../projection/evidence-stamp.js';
-import type { SdkSpan } from './sdk-span.js';
+import { type SdkSpan, toMilliseconds } from './sdk-span.js';
 
 export const MAX_FINDINGS_PER_SPAN = 32;
 /** At its default limit the SDK drops the oldest event for each new one, and those are the application's. */
@@ -15,7 +15,7 @@ export function stampAttempt(span: SdkSpan, attempt: Attempt, { operation, numbe
   span.setAttribute(ATTRIBUTE.operationId, operation.id);
   span.setAttribute(ATTRIBUTE.attempt, number);
   span.setAttribute(ATTRIBUTE.outcome, attempt.response.outcome);
-  span.setAttribute(ATTRIBUTE.evidence, encodeEvidence(attempt));
+  span.setAttribute(ATTRIBUTE.evidence, encodeEvidence(attempt, toMilliseconds(span.startTime)));
 }
 
 export function attachFindings(span: SdkSpan, findings: readonly Finding[], endTime: TimeInput | undefined): void {

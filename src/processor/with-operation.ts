@@ -19,6 +19,7 @@ export function withOperation<Result>(id: string | number, fn: () => Result): Re
   if ((typeof id !== 'string' || !id) && !Number.isFinite(id)) {
     throw new TypeError('withOperation: id must be a non-empty string or a number');
   }
+  if (typeof fn !== 'function') throw new TypeError('withOperation: the second argument must be a function');
   const active = context.active();
   // A helper that declares its caller's id again is part of the same run.
   if (declaredIn(active)?.id === String(id)) return fn();

@@ -1,7 +1,7 @@
 import type { Effect } from '../model/attempt.js';
 import type { HeaderMap } from '../model/span-view.js';
 import { asksOnly } from './named-operation.js';
-import { ANTHROPIC_INFERENCE, PATH_EFFECTS } from './providers.js';
+import { ANTHROPIC_INFERENCE, PATH_EFFECTS, REFINED_READ } from './providers.js';
 
 const READ_METHODS = new Set(['GET', 'HEAD', 'QUERY', 'SEARCH', 'PROPFIND', 'REPORT']);
 const IDEMPOTENT_METHODS = new Set(['PUT', 'DELETE']);
@@ -25,5 +25,5 @@ export function effectOfEndpoint(
   const { path: inferencePath, host, header } = ANTHROPIC_INFERENCE;
   if (inferencePath.test(bare) && (headers.has(header) || host.test(upstream) || client === 'anthropic'))
     return 'metered';
-  return asksOnly(bare) ? 'read' : 'write';
+  return asksOnly(bare) || REFINED_READ.test(bare) ? 'read' : 'write';
 }

@@ -22,19 +22,28 @@ const NO_KEY = '-';
 const LIMIT_FIELDS = { w: 'waitMs', l: 'limit', lr: 'remaining', lt: 'resetMs', lw: 'windowSeconds' } as const;
 const LIMIT_FLAGS = { m: 'malformed', w: 'coarseWait', t: 'coarseReset' } as const;
 
-export type StampedEvidence = Pick<Attempt, 'end' | 'secretId' | 'declaration' | 'request' | 'response'>;
+export type StampedEvidence = Pick<
+  Attempt,
+  'start' | 'end' | 'precise' | 'secretId' | 'declaration' | 'request' | 'response'
+>;
 
 function encodeKey(key: IdempotencyKey | null | undefined): string | undefined {
   if (!key) return key === null ? NO_KEY : undefined;
   return key.kind === 'chosen' && key.protects === 'always' ? key.hash : `${key.hash},${key.kind},${key.protects}`;
 }
 
-export function encodeEvidence({ start, end, secretId, declaration, request, response }: Attempt): string {
+function toMicroseconds(ms: number): number {
+  return Math.round(ms * 1000) / 1000;
+}
+
+export function encodeEvidence(attempt: Attempt, spanStart: number): string {
+  const { start, end, precise, secretId, declaration, request, response } = attempt;
   let stamp = `${VERSION}|s=${secretId}|u=${request.upstream}|r=${request.resource}|e=${request.effect}|o=${response.outcome}`;
   const add = (field: string, value: string | number | undefined) => {
     if (value !== undefined) stamp += `|${field}=${value}`;
   };
-  add('t', Math.round((end - start) * 1000) / 1000);
+  add('t0', precise ? toMicroseconds(start - spanStart) : undefined);
+  add('t', toMicroseconds(end - spanStart));
   add('q', request.query || undefined);
   add('n', request.name);
   add('p', request.payload);
@@ -54,6 +63,7 @@ export function encodeEvidence({ start, end, secretId, declaration, request, res
     for (const [field, name] of Object.entries(LIMIT_FIELDS)) add(field, limits[name]);
     for (const [flag, name] of Object.entries(LIMIT_FLAGS)) if (limits[name]) flags += flag;
   }
+  if (response.declined) flags += 'd';
   if (response.headersSeen) flags += 'h';
   add('x', flags || undefined);
   return `${stamp}|${END}`;
@@ -98,9 +108,11 @@ export function decodeEvidence(stamp: unknown, span: SpanView, method: string): 
 
   const flags = fields.get('x') ?? '';
   const [declaredId, run] = fields.get('d')?.split(',') ?? [];
-  const duration = decodeNumber(fields.get('t'));
+  const [startOffset, endOffset] = [decodeNumber(fields.get('t0')), decodeNumber(fields.get('t'))];
   return {
-    end: duration === undefined || duration < 0 ? span.end : span.start + duration,
+    start: span.start + (startOffset ?? 0),
+    end: endOffset === undefined ? span.end : span.start + endOffset,
+    precise: startOffset !== undefined,
     secretId,
     declaration: declaredId && run ? { id: declaredId, run } : undefined,
     request: {
@@ -127,6 +139,7 @@ export function decodeEvidence(stamp: unknown, span: SpanView, method: string): 
       limits: decodeLimits(fields, flags),
       headersSeen: flags.includes('h'),
       replayed: flags.includes('r'),
+      declined: flags.includes('d'),
       transient: flags.includes('p'),
     },
   };

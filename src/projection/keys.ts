@@ -11,7 +11,8 @@ export interface FoundKey extends KeyCarrier {
 
 const DECLARED: KeyCarrier = { role: 'key' };
 const ROLE_ORDER = ['key', 'reference', 'hint'];
-const MAYBE_KEY_FIELD = /(key|token|id)$/i;
+const MAYBE_KEY_FIELD = /(key|token|id)(\]|%5D)?$/i;
+const UUID = /^"?[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}"?$/i;
 const MAYBE_KEY_HEADER = /idempoten|-id$|-token$|^if-match$/;
 /** An empty key is no key, and `If-Match: *` guards nothing. */
 const BLANK = /^("")?$|^\*$/;
@@ -26,7 +27,27 @@ export function foundKey(carrier: KeyCarrier, value: string, hasher: Hasher): Fo
 /** @param declaredName Where a route option says that the key travels. */
 export function keyFieldCarrier(name: string, declaredName: string | undefined): KeyCarrier | undefined {
   if (name === declaredName) return DECLARED;
-  return MAYBE_KEY_FIELD.test(name) ? KEY_FIELDS.get(name.replace(/[-_]/g, '').toLowerCase()) : undefined;
+  if (!MAYBE_KEY_FIELD.test(name)) return undefined;
+  // A form nests its fields as `order[key]` or `order.key`.
+  const innermost =
+    name
+      .replace(/(\]|%5D)$/i, '')
+      .split(/[[.]|%5B/i)
+      .at(-1) ?? '';
+  return KEY_FIELDS.get(innermost.replace(/[-_]/g, '').toLowerCase());
+}
+
+/**
+ * Whether a field that carries a key is also part of what the request says. That is so for a reference that
+ * stands alone, and for a hint unless it is a UUID, which is more likely made for the request than looked up.
+ */
+export function placeKey(
+  carrier: KeyCarrier,
+  value: string,
+  alone: boolean,
+): { carrier: KeyCarrier; inPayload: boolean } {
+  if (alone && carrier.role !== 'key') return { carrier: { ...carrier, role: 'hint' }, inPayload: true };
+  return { carrier, inPayload: carrier.role === 'hint' && !UUID.test(value) };
 }
 
 export function strongerKey(a: FoundKey | undefined, b: FoundKey | undefined): FoundKey | undefined {

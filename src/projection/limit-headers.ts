@@ -94,6 +94,7 @@ export function parseLimitHeaders(
   if (Number.isNaN(receivedAt?.getTime?.() ?? Number.NaN)) {
     throw new TypeError('parseLimitHeaders: receivedAt must be a valid Date');
   }
+  if (!headers || typeof headers !== 'object') throw new TypeError('parseLimitHeaders: headers must be an object');
   const pairs = Symbol.iterator in headers ? [...(headers as Iterable<[string, unknown]>)] : Object.entries(headers);
   const normalised = new Map<string, string>();
   for (const [name, value] of pairs) addHeader(normalised, name.replaceAll('_', '-'), value);

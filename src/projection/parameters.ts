@@ -1,6 +1,6 @@
 import type { Hasher } from './hasher.js';
-import { type FoundKey, foundKey, keyFieldCarrier, strongerKey } from './keys.js';
-import { CALLER_PARAMETER, SIGNATURE_PARAMETER, SIGNING_PARAMETER } from './providers.js';
+import { type FoundKey, foundKey, keyFieldCarrier, placeKey, strongerKey } from './keys.js';
+import { CACHE_BUSTER, CALLER_PARAMETER, SIGNATURE_PARAMETER, SIGNING_PARAMETER } from './providers.js';
 
 export interface Parameters {
   /** Sorted, and without keys, credentials and signatures. */
@@ -22,16 +22,16 @@ export function readParameters(text: string, declaredKey: string | undefined, ha
   let credentials = '';
   const kept = pairs.filter(({ name, value, pair }) => {
     if (signed && (SIGNATURE_PARAMETER.test(name) || SIGNING_PARAMETER.test(name))) return false;
+    if (CACHE_BUSTER.test(name)) return false;
     if (CALLER_PARAMETER.test(name)) {
       credentials += `${pair}\n`;
       return false;
     }
     const carrier = keyFieldCarrier(name, declaredKey);
     if (!carrier) return true;
-    // A reference that stands alone says what the request is about.
-    const role = carrier.role === 'reference' && pairs.length === 1 ? 'hint' : carrier.role;
-    key = strongerKey(key, foundKey({ ...carrier, role }, value, hasher));
-    return role === 'hint';
+    const placed = placeKey(carrier, value, pairs.length === 1);
+    key = strongerKey(key, foundKey(placed.carrier, value, hasher));
+    return placed.inPayload;
   });
   // The sort is stable, so repeated names keep their order.
   kept.sort((a, b) => (a.name < b.name ? -1 : Number(a.name > b.name)));

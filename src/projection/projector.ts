@@ -15,8 +15,9 @@ export interface CapturedEvidence {
   /** The unmasked path, for matching route options. */
   path: string;
   response: Omit<ObservedResponse, 'errorText' | 'open'>;
-  /** When the caller could know the outcome, if that was before the span's end. */
-  settledAt: number | undefined;
+  start: number;
+  /** When the caller could know the outcome. */
+  end: number;
 }
 
 export interface LiveEvidence {
@@ -77,8 +78,9 @@ export class Projector {
       spanId: span.spanId,
       service: span.service,
       parentless: !span.parentSpanId,
-      start: span.start,
-      end: Math.max(span.start, evidence.end),
+      start: evidence.start,
+      end: Math.max(evidence.start, evidence.end),
+      precise: evidence.precise,
       secretId: evidence.secretId,
       declaration: evidence.declaration,
       request: policy ? applyToRequest(request, policy) : request,
@@ -89,16 +91,17 @@ export class Projector {
   #fromCapture(
     span: SpanView,
     live: LiveEvidence,
-    { request, response, settledAt }: CapturedEvidence,
+    { request, response, start, end }: CapturedEvidence,
   ): StampedEvidence {
     const errorText = conventions.errorTextOf(span);
-    const described = describeResponse({ ...response, open: live.open, errorText }, request.outcomes);
     return {
-      end: described.failure === 'cut' ? span.end : (settledAt ?? span.end),
+      start,
+      end,
+      precise: true,
       secretId: this.hasher.secretId,
       declaration: live.declaration,
       request: request.facts,
-      response: described,
+      response: describeResponse({ ...response, open: live.open, errorText }, request.outcomes),
     };
   }
 
@@ -128,12 +131,14 @@ export class Projector {
       receivedAt: span.end,
       open: live?.open ?? false,
       sent: undefined,
-      cut: false,
+      cut: undefined,
       errorText: conventions.errorTextOf(span),
-      errorBody: '',
+      bodyPrefix: '',
     };
     return {
+      start: span.start,
       end: span.end,
+      precise: false,
       secretId: this.hasher.secretId,
       declaration: live?.declaration,
       request: facts,

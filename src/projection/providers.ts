@@ -30,10 +30,14 @@ export const KEY_HEADERS: readonly (KeyCarrier & { name: RegExp })[] = [
 export const KEY_FIELDS: ReadonlyMap<string, KeyCarrier> = new Map<string, KeyCarrier>([
   ['idempotencykey', { role: 'key' }], // Square
   ['idempotencekey', { role: 'key' }],
+  ['idempotencyid', { role: 'key' }],
   ['idempotencytoken', { role: 'key' }], // AWS
   ['clientrequesttoken', { role: 'key' }], // AWS, DynamoDB transactions
   ['clienttoken', { role: 'reference' }], // AWS; elsewhere a session token
   ['messagededuplicationid', { role: 'reference' }], // SQS and SNS FIFO
+  ['deduplicationid', { role: 'reference' }],
+  ['dedupkey', { role: 'reference' }], // PagerDuty
+  ['dedupekey', { role: 'reference' }],
   ['clientorderid', { role: 'reference' }], // Alpaca
   ['newclientorderid', { role: 'reference', protects: 'never' }], // Binance takes it again once the order fills
   ['requestid', { role: 'hint' }], // Google; elsewhere a correlation id
@@ -75,6 +79,9 @@ export const CALLER_HEADER =
 export const SESSION_COOKIE = /sess|sid$|auth|token|jwt/i;
 export const CALLER_PARAMETER = /^(api_?key|access_token|AWSAccessKeyId|X-Amz-Credential|oauth_(token|consumer_key))$/i;
 
+/** Parameters that only defeat caches. */
+export const CACHE_BUSTER = /^(_|cachebust(er)?)$/i;
+
 /** A signed query or form is signed again for each attempt, and these parameters change with it. */
 export const SIGNATURE_PARAMETER = /^(signature|sign|X-Amz-Signature|oauth_signature)$/i;
 export const SIGNING_PARAMETER =
@@ -87,8 +94,9 @@ export const PATH_EFFECTS: readonly { path: RegExp; effect: Effect }[] = [
     path: /\/oauth2?(\/v[\d.]+)?\/(access_?)?token$|\/(openid-)?connect\/token$|\/access_tokens$/i,
     effect: 'harmless',
   },
+  { path: /(^|\/auth|\/v\d)\/token$/, effect: 'harmless' },
   { path: /\/v1\/(traces|metrics|logs)$|\/_search\/scroll$/, effect: 'harmless' },
-  { path: /[/.:](heart_?beats?|ping|keep-?alive|health(check)?|poll|pull)$/i, effect: 'harmless' },
+  { path: /[/.:](heart_?beats?|ping|keep-?alive|health(check)?|poll|pull|status)$/i, effect: 'harmless' },
   // Elasticsearch.
   { path: /\/_(m?search(\/template)?|count|mget|field_caps)$/, effect: 'read' },
   // OpenAI, Anthropic and Bedrock look-ups, then inference.
@@ -97,7 +105,7 @@ export const PATH_EFFECTS: readonly { path: RegExp; effect: Effect }[] = [
   { path: /\/model\/.+\/(invoke(-with-response-stream)?|converse(-stream)?)$/, effect: 'metered' },
   { path: /:(stream)?generateContent$/i, effect: 'metered' },
   // Slack posts every call, reads included.
-  { path: /\/api\/(search\.\w+|[\w.]+\.(info|history|replies|members|test))$/, effect: 'read' },
+  { path: /\/api\/(search\.\w+|[\w.]+\.(info|history|replies|members|conversations|test))$/, effect: 'read' },
 ];
 
 /** `/v1/messages` is inference at Anthropic and sends a message elsewhere. */
@@ -109,9 +117,11 @@ export const ANTHROPIC_INFERENCE = {
 
 /** The last word of a path or of an RPC method that only asks: `/search`, `:batchGet`, `/Service/GetUser`. */
 export const READ_WORD =
-  /^(search|query|lookup|list|get|find|count|describe|retrieve|validate|preview|estimate|calculate|autocomplete|suggest|geocode|introspect|exists)$/i;
+  /^(search|query|queries|lookup|list|get|find|count|describe|retrieve|validate|preview|estimate|calculate|autocomplete|suggest|geocode|introspect|exists)$/i;
 export const READ_PREFIX =
-  /^(([Bb]atch)?[Gg]et|[Ll]ist|[Dd]escribe|[Ss]earch|(run)?[Qq]uery|[Ff]ind|[Ll]ookup|[Ff]etch|[Rr]ead)([A-Z]|$)|^get[-_]/;
+  /^(([Bb]atch)?[Gg]et|[Ll]ist|[Dd]escribe|[Ss]earch|(run)?[Qq]uery|[Ff]ind|[Ll]ookup|[Ff]etch|[Rr]ead)([A-Z_]|$)|^get-/;
+/** A path's last word may refine the one before it: `/search/jql`, `/list_folder/continue`. */
+export const REFINED_READ = /\/(search|query|list_\w+)\/(?!save|create|index|jobs)[a-z_]+$/;
 export const WRITE_AFTER_ALL = /(or|and)[-_]?(create|insert|update|modify|replace|delete|set|increment)/i;
 
 /** What a JSON-RPC method does. The first match decides. */
@@ -127,7 +137,7 @@ export const RPC_EFFECTS: readonly { method: RegExp; effect: Effect }[] = [
   { method: /^eth_sendRawTransaction$/, effect: 'deduplicated' },
   {
     method:
-      /^(eth_(call|estimateGas|blockNumber|chainId|gasPrice|feeHistory|maxPriorityFeePerGas|accounts|syncing)|net_version)$/,
+      /^(eth_(call|estimateGas|blockNumber|chainId|gasPrice|feeHistory|maxPriorityFeePerGas|accounts|syncing)|net_version|(debug_)?trace[_A-Z]\w+)$/,
     effect: 'read',
   },
 ];
@@ -171,7 +181,15 @@ export const PROXY_LOST_REPLY =
 
 /** A refusal with such a body or error type is expected to pass: AWS throttles with 400, GitHub and Google with 403. */
 export const TRANSIENT_REFUSAL =
-  /throttl|rate.?limit|too.?many.?requests|LimitExceeded|ThroughputExceeded|slow_?down|authorization_pending|InProgress|PriorRequestNotComplete|RequestTimeout/i;
+  /throttl|rate.?limit|too.?many.?requests|(Request|Bandwidth|\b)LimitExceeded|ThroughputExceeded|slow_?down|authorization_pending|InProgress|PriorRequestNotComplete|RequestTimeout/i;
+
+/** A 2xx whose body starts like this did nothing: Slack's `ok`, and GraphQL, JSON-RPC and MCP errors. */
+export const DECLINED_IN_SUCCESS =
+  /^\s*\{\s*(?:"(?:jsonrpc|id)":\s*[^,{[]{1,70},\s*|"data":\s*null,\s*){0,2}(?:"(?:ok|success)":\s*false|"errors":\s*\[\s*\{|"error":\s*(?:\{\s*"|"\w)|"result":.*"isError":\s*true)/s;
+
+/** Actions that set a state, which a sibling action sets back: a second `start` after a `stop` is meant. */
+export const SWITCH_ACTION =
+  /[/:](start|stop|pause|resume|open|reopen|close|enable|disable|acquire|release|(de)?activate|(un)?(lock|suspend|archive|subscribe|publish|follow|mute|assign))$/;
 
 /** Response headers in which an upstream tells its own SDK to try again. */
 export const SHOULD_RETRY_HEADERS = ['x-should-retry', 'stripe-should-retry'];

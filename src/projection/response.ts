@@ -2,7 +2,13 @@ import type { Failure, Outcome, ResponseFacts } from '../model/attempt.js';
 import type { HeaderMap } from '../model/span-view.js';
 import { readLimits } from './limit-headers.js';
 import { failureOf, outcomeOfStatus } from './outcome.js';
-import { PROXY_LOST_REPLY, REPLAY_HEADER, SHOULD_RETRY_HEADERS, TRANSIENT_REFUSAL } from './providers.js';
+import {
+  DECLINED_IN_SUCCESS,
+  PROXY_LOST_REPLY,
+  REPLAY_HEADER,
+  SHOULD_RETRY_HEADERS,
+  TRANSIENT_REFUSAL,
+} from './providers.js';
 
 export interface ObservedResponse {
   status: number | undefined;
@@ -14,11 +20,10 @@ export interface ObservedResponse {
   open: boolean;
   /** `undefined` when it was not captured. */
   sent: boolean | undefined;
-  /** The upstream broke off the body. */
-  cut: boolean;
+  /** The caller did not get a body that it was waiting for. `undefined` when that was not captured. */
+  cut: boolean | undefined;
   errorText: string;
-  /** The start of an error body. */
-  errorBody: string;
+  bodyPrefix: string;
 }
 
 const MAYBE_REPLAY_HEADER = /idempoten/;
@@ -30,17 +35,17 @@ function wasReplayed(headers: HeaderMap): boolean {
   return false;
 }
 
-function saysTransient({ headers, errorBody }: ObservedResponse): boolean {
+function saysTransient({ headers, bodyPrefix }: ObservedResponse): boolean {
   return (
     SHOULD_RETRY_HEADERS.some((name) => headers.get(name) === 'true') ||
-    TRANSIENT_REFUSAL.test(`${headers.get('x-amzn-errortype') ?? ''} ${errorBody}`)
+    TRANSIENT_REFUSAL.test(`${headers.get('x-amzn-errortype') ?? ''} ${bodyPrefix}`)
   );
 }
 
 /** A caller that saw a 2xx and dropped the body on purpose knows the outcome, so an abort is no cut. */
 function wasCut({ cut, errorText }: ObservedResponse): boolean {
   const failure = failureOf(errorText);
-  return cut || failure === 'reset' || failure === 'timeout';
+  return cut ?? (failure === 'reset' || failure === 'timeout');
 }
 
 function unanswered({ open, sent, errorText }: ObservedResponse): [ResponseFacts['outcome'], Failure | undefined] {
@@ -59,13 +64,22 @@ export function describeResponse(
   const { status, headers } = response;
   if (status === undefined) {
     const [outcome, failure] = unanswered(response);
-    return { outcome, status, failure, limits: undefined, headersSeen: false, replayed: false, transient: false };
+    return {
+      outcome,
+      status,
+      failure,
+      limits: undefined,
+      headersSeen: false,
+      replayed: false,
+      declined: false,
+      transient: false,
+    };
   }
 
   let outcome = overrides?.[status] ?? outcomeOfStatus(status);
   let failure: Failure | undefined;
   if (outcome === 'succeeded' && wasCut(response)) [outcome, failure] = ['unknown', 'cut'];
-  if (status === 503 && PROXY_LOST_REPLY.test(response.errorBody)) [outcome, failure] = ['unknown', 'reset'];
+  if (status === 503 && PROXY_LOST_REPLY.test(response.bodyPrefix)) [outcome, failure] = ['unknown', 'reset'];
   const limits = readLimits(headers, response.receivedAt);
   return {
     outcome,
@@ -74,6 +88,7 @@ export function describeResponse(
     limits,
     headersSeen: response.headersComplete || limits !== undefined,
     replayed: wasReplayed(headers),
+    declined: outcome === 'succeeded' && DECLINED_IN_SUCCESS.test(response.bodyPrefix),
     transient: outcome === 'refused' && saysTransient(response),
   };
 }

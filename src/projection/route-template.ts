@@ -1,4 +1,5 @@
 import type { Hasher } from './hasher.js';
+import { READ_PREFIX } from './providers.js';
 
 export interface RouteTemplate {
   /** `/orders/{id}/cancel` */
@@ -29,6 +30,9 @@ const NAMING_PARENTS: ReadonlyMap<string, number> = new Map([
   ['repos', 2],
 ]);
 
+/** What follows a plural is usually one of them, and a name such as `jane-doe` can look like words. */
+const PLURAL = /^[a-z_-]+[^su]s$/;
+
 const ACTIONS: ReadonlySet<string> = new Set(
   `accept activate apply approve archive authorize book cancel capture charge checkout claim close commit complete
   confirm credit debit decline deliver deploy deposit disable dispatch enable execute finalize fulfil fulfill invite
@@ -37,9 +41,9 @@ const ACTIONS: ReadonlySet<string> = new Set(
   trigger void withdraw`.split(/\s+/),
 );
 const FIXED_WORDS: ReadonlySet<string> = new Set(
-  'me search query lookup list count batch bulk create update delete import export login logout refresh test'.split(
-    ' ',
-  ),
+  `active add all batch bulk count create current delete export get history import index info latest list login logout
+  lookup me new pending preview query read refresh remove search status sync test token update upload upsert validate
+  verify`.split(/\s+/),
 );
 
 /** Words stay readable and all else is masked, so that a token of an unforeseen shape cannot slip through. */
@@ -54,6 +58,11 @@ function readsAsWords(segment: string): boolean {
 
 function isKnownWord(segment: string): boolean {
   return ACTIONS.has(segment) || FIXED_WORDS.has(segment);
+}
+
+/** A sub-collection, an Elasticsearch endpoint or a method such as `list_folder`. */
+function namesAPart(segment: string): boolean {
+  return /^([a-z]+[^su]s|_[a-z]+)$/.test(segment) || READ_PREFIX.test(segment);
 }
 
 /** Splits off a custom method, as in `/jobs/42:cancel`. A bot token has a colon too, but no word after it. */
@@ -77,7 +86,8 @@ export function templateOf(path: string, hasher: Hasher, maskedPositions: readon
     const [name, method] = splitCustomMethod(segment);
     const isVersion =
       VERSION.test(name) || (position < 3 && DATED_VERSION.test(name) && /^(api)?$/.test(route.at(-1) ?? ''));
-    const looksFixed = namesAhead > 0 ? isKnownWord(name) : isVersion || readsAsWords(name);
+    const mayBeName = namesAhead > 0 || (PLURAL.test(route.at(-1) ?? '') && !isVersion && !namesAPart(name));
+    const looksFixed = mayBeName ? isKnownWord(name) : isVersion || readsAsWords(name);
     const readable = looksFixed && !maskedPositions.includes(position);
     route.push((readable ? name : MASK) + method);
     resource.push((readable ? name : `{${hasher.hash('path', name)}}`) + method);

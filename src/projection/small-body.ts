@@ -2,7 +2,7 @@ import { isUtf8 } from 'node:buffer';
 import { EMPTY_PAYLOAD, type Hash } from '../model/attempt.js';
 import { canonicalJson, type Member, type ObjectPlace, stringValue } from './canonical-json.js';
 import type { Hasher } from './hasher.js';
-import { type FoundKey, foundKey, keyFieldCarrier, strongerKey } from './keys.js';
+import { type FoundKey, foundKey, keyFieldCarrier, placeKey, strongerKey } from './keys.js';
 import {
   awsOperation,
   combineOperations,
@@ -35,6 +35,9 @@ export interface BodyContext {
 
 export const NO_BODY: BodyDigest = { payload: EMPTY_PAYLOAD, key: null };
 const TOKEN_REQUEST: NamedOperation = { name: undefined, effect: 'harmless' };
+const BATCH_KEY = { carrier: { role: 'hint' }, inPayload: true } as const;
+/** An argument in a GraphQL document, as it stands inside a JSON string. */
+const INLINE_ARGUMENT = /\b(\w{1,40}): ?\\"([^"\\]{1,255})\\"/g;
 const FORM_LIKE = /^[\w.%[\]-]+=\S*$/;
 
 type FieldReader = (name: string) => string | undefined;
@@ -60,11 +63,22 @@ function digestJson(text: string, { hasher, declaredKey }: BodyContext): BodyDig
     return members.filter((member) => {
       const carrier = carrierOf(member, members);
       if (!carrier) return true;
-      // The keys of a batch's elements, and a reference that stands alone, say what the request is about.
-      const role = inArray || (carrier.role === 'reference' && members.length === 1) ? 'hint' : carrier.role;
-      if (!key || role !== 'hint') key = strongerKey(key, foundKey({ ...carrier, role }, member.value, hasher));
-      return role === 'hint';
+      // The keys of a batch's elements say nothing about the request as a whole.
+      const placed = inArray ? BATCH_KEY : placeKey(carrier, member.value, members.length === 1);
+      if (!key || !placed.inPayload) key = strongerKey(key, foundKey(placed.carrier, member.value, hasher));
+      return placed.inPayload;
     });
+  }
+
+  function withoutInlineKeys({ name, value }: Member): Member {
+    if (name !== 'query') return { name, value };
+    const stripped = value.replace(INLINE_ARGUMENT, (whole, argument: string, text: string) => {
+      const carrier = keyFieldCarrier(argument, declaredKey);
+      if (carrier?.role !== 'key') return whole;
+      key = strongerKey(key, foundKey(carrier, text, hasher));
+      return argument;
+    });
+    return { name, value: stripped };
   }
 
   function visit(members: Member[], place: ObjectPlace): Member[] {
@@ -82,7 +96,8 @@ function digestJson(text: string, { hasher, declaredKey }: BodyContext): BodyDig
     const isRpc = raw('jsonrpc') !== undefined;
     const found = isRpc ? rpcMessage(field('method'), toolName) : otherOperation(field, raw('extensions'));
     if (found) operation = combineOperations(operation, found);
-    return isRpc ? kept.filter(({ name }) => name !== 'id') : kept;
+    if (isRpc) return kept.filter(({ name }) => name !== 'id');
+    return found?.effect === 'write' ? kept.map(withoutInlineKeys) : kept;
   }
 
   const canonical = canonicalJson(text, visit);

@@ -1,7 +1,12 @@
+import type { Attempt } from '../model/attempt.js';
 import { withAdvice } from './advice.js';
 import { bothCanExecute, describeKeys, findPair, unseenInDuplicate, unseenIntent } from './pairs.js';
 import type { Rule } from './rule.js';
 import { duration, subject } from './wording.js';
+
+function tookEffect({ response }: Attempt): boolean {
+  return response.outcome === 'succeeded' && !response.declined;
+}
 
 export const duplicateExecution: Rule<'duplicate-execution'> = {
   id: 'duplicate-execution',
@@ -11,10 +16,7 @@ export const duplicateExecution: Rule<'duplicate-execution'> = {
   runs: 'each-attempt',
   aboutDuplicates: true,
   check({ operation }) {
-    const pair = findPair(
-      operation,
-      (a, b) => a.response.outcome === 'succeeded' && b.response.outcome === 'succeeded' && bothCanExecute(a, b),
-    );
+    const pair = findPair(operation, (a, b) => tookEffect(a) && tookEffect(b) && bothCanExecute(a, b));
     if (!pair) return undefined;
     const [first, second] = pair;
     const [endedFirst, endedLast] = first.end > second.end ? [second, first] : pair;

@@ -82,7 +82,8 @@ export function unseenInDuplicate(earlier: Attempt, later: Attempt): string[] {
 /** Keys that the application chose may differ because it means two actions. */
 export function unseenIntent(earlier: Attempt, later: Attempt): string[] {
   const chosen = keyRelation(earlier, later) === 'changed' && later.request.key?.kind !== 'generated';
-  return chosen && !areReruns(earlier, later) ? ['whether the two keys stand for two intended actions'] : [];
+  const declaredSame = areReruns(earlier, later) && comparePayloads(earlier, later) === 'same';
+  return chosen && !declaredSame ? ['whether the two keys stand for two intended actions'] : [];
 }
 
 /** The first pair, in start order, that passes the test. */

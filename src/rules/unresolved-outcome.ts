@@ -21,7 +21,7 @@ export const unresolvedOutcome: Rule<'unresolved-outcome'> = {
     return {
       attempt: last,
       related: sent.slice(0, -1),
-      happened: `${subject(last)} ${fate(last)}${which}, and no resend or read of that resource followed.`,
+      happened: `${subject(last)} ${fate(last)}${which}, and neither an identical request nor a read of that resource followed.`,
       cost: metered
         ? 'The model call may have been billed although its answer was lost.'
         : 'It may have executed while your records say that it failed.',

@@ -37,10 +37,11 @@ export function subject(attempt: Attempt): string {
 
 /** How an attempt ended, as a predicate: `timed out after 500 ms`. */
 export function fate({ start, end, response: { status, failure } }: Attempt): string {
-  const after = `after ${duration(end - start)}`;
-  if (status === undefined) return `${FAILURE_PHRASES[failure ?? 'unanswered']} ${after}`;
-  if (failure === 'cut') return `got ${status} but ${FAILURE_PHRASES.cut} ${after}`;
-  return failure ? `got ${status} from a proxy that had passed it on` : `got ${status} ${after}`;
+  // The time of an answer is not known when its span never ended and was not captured.
+  const after = end > start ? ` after ${duration(end - start)}` : '';
+  if (status === undefined) return `${FAILURE_PHRASES[failure ?? 'unanswered']}${after}`;
+  if (failure === 'cut') return `got ${status} but ${FAILURE_PHRASES.cut}${after}`;
+  return failure ? `got ${status} from a proxy that had passed it on` : `got ${status}${after}`;
 }
 
 /** The pause between two attempts: `120 ms later`. */

@@ -92,6 +92,36 @@ const CASES = {
       ['duplicate-execution#2'],
     ],
     ['stock spans of a collection', loop([200, 200], 100, { ...STOCK, path: '/tickets/{h}/comments' }), []],
+    [
+      'on, off, on',
+      ['on', 'off', 'on'].map((payload, n) => a(n * 20, n * 20 + 10, 200, { method: 'PATCH', payload })),
+      [],
+    ],
+    [
+      'start, stop, start',
+      ['start', 'stop', 'start'].map((verb, n) => a(n * 20, n * 20 + 10, 200, { path: `/vms/{1}/${verb}` })),
+      [],
+    ],
+    [
+      'create, delete, create',
+      [a(0, 10, 200), a(20, 30, 204, { method: 'DELETE', path: '/orders/{1}' }), a(40, 50, 200)],
+      [],
+    ],
+    [
+      'a rerun of several steps',
+      ['pay', 'ship', 'pay'].map((verb, n) => a(n * 20, n * 20 + 10, 200, { path: `/orders/{1}/${verb}` })),
+      ['duplicate-execution#3'],
+    ],
+    [
+      'a rerun that resumes where the first stopped',
+      [
+        a(0, 10, 200, run('1', { payload: 'x' })),
+        a(20, 30, 503, run('1', { payload: 'y' })),
+        a(99, 110, 200, run('2', { payload: 'y' })),
+        a(120, 130, 200, run('2', { payload: 'z' })),
+      ],
+      [],
+    ],
     ['different payloads', [a(0, 10, 200), a(99, 110, 200, { payload: 'other' })], []],
     ['different resources', [a(0, 10, 200, { path: '/a/{1}/send' }), a(99, 110, 200, { path: '/a/{2}/send' })], []],
     ['different callers', [a(0, 10, 200, { caller: 'x' }), a(99, 110, 200, { caller: 'y' })], []],
@@ -107,6 +137,7 @@ const CASES = {
     ],
   ],
   'concurrent-duplicate': [
+    ['a hedge that wins at once', [a(0, 206, 'abort'), a(200, 205, 200)], ['concurrent-duplicate#2']],
     [
       'a second copy while the first runs',
       [a(0, 1000, 200), a(500, 510, 200)],
@@ -231,7 +262,11 @@ const CASES = {
       [a(0, 10, 200, { ...GET, ...spent() }), a(20, 30, 403, { ...GET, trace: 'b', ...spent() })],
       ['quota-ignored#2'],
     ],
-    ['a bare 429 on another route', [a(0, 10, 200, { ...GET, ...spent() }), a(20, 30, 429)], ['quota-ignored#2?']],
+    [
+      'a bare 429 on another route',
+      [a(0, 10, 200, { ...GET, ...spent() }), a(20, 30, 429, { path: '/refunds' })],
+      ['quota-ignored#2?'],
+    ],
     ['a request already in flight', [a(0, 100, 200, { ...GET, ...spent() }), a(5, 130, 429, spent())], []],
     ['a request after the reset', [a(0, 10, 200, { ...GET, ...spent() }), a(30_010, 30_020, 429, spent())], []],
     ['a request that is let through', [a(0, 10, 200, { ...GET, ...spent() }), a(20, 30, 200, spent())], []],

@@ -76,10 +76,29 @@ describe.each(Object.entries(clients))('%s', (_, client) => {
       const controller = new AbortController();
       hang.arrived.then(() => sleep(100)).then(() => controller.abort());
       await client(url, { body, signal: controller.signal }).catch(ignore);
-      await sleep(50);
+      // A busy event loop lets the resend leave well before the aborted span closes.
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 40);
       await client(url, { body });
     });
     expect(await audit.verdicts()).toEqual(['unsafe-retry confirmed']);
+  });
+
+  test('giving up on a stalled body leaves the outcome unknown', async () => {
+    const audit = startAudit();
+    const controller = new AbortController();
+    const { url } = await startUpstream([cutOff(() => sleep(400).then(() => controller.abort()))]);
+    await audit.job(async () => {
+      await client(url, { body, signal: controller.signal }).catch(ignore);
+      await client(url, { body });
+    });
+    expect(await audit.verdicts()).toEqual(['unsafe-retry confirmed']);
+  });
+
+  test('a 200 that says it did nothing is not an execution', async () => {
+    const twice = async (reply) => (await play([answer(200, {}, reply)], [{ body }, { body }])).verdicts();
+    expect(await twice('{"ok":false,"error":"busy"}')).toEqual([]);
+    expect(await twice('{"data":null,"errors":[{"message":"Throttled"}]}')).toEqual([]);
+    expect(await twice('{"ok":true,"error":null}')).toEqual(['duplicate-execution confirmed']);
   });
 
   test('a refused connection sent nothing', async () => {

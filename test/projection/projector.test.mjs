@@ -124,7 +124,7 @@ test('a stamp restores the attempt without the secret or the URL', () => {
     'http.response.header.retry-after': 'Tue, 03 Mar 2026 12:00:09 GMT',
     'http.response.header.ratelimit': 'limit=5, remaining=0, reset=x',
   });
-  const stamped = { 'http.request.method': 'POST', 'retry_audit.evidence': encodeEvidence(original) };
+  const stamped = { 'http.request.method': 'POST', 'retry_audit.evidence': encodeEvidence(original, 1000) };
   expect(project(stamped, { secret: 'another' })).toEqual(original);
 });
 

@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { BodyDigester } from '../../src/projection/body-digester.ts';
@@ -68,6 +69,17 @@ describe('identity', () => {
     ],
     ['a key in the body', { body: { a: 1, idempotency_key: 'k' } }, { body: { a: 1, idempotency_key: 'l' } }],
     ['form field order and a key', { body: 'a=1&b=2&ClientToken=k' }, { body: 'b=2&ClientToken=l&a=1' }],
+    [
+      'a key amid a large body',
+      { body: { a: LARGE, idempotency_key: 'k', b: LARGE } },
+      { body: { a: LARGE, idempotency_key: 'longer', b: LARGE } },
+    ],
+    [
+      'a request id that is a UUID',
+      { body: { a: 1, requestId: randomUUID() } },
+      { body: { a: 1, requestId: randomUUID() } },
+    ],
+    ['a cache buster', { path: '/prices?a=1&_=1' }, { path: '/prices?a=1&_=2' }],
     ['a multipart boundary', multipart('aaa', 'hello'), multipart('bbbbbb', 'hello')],
     ['the boundary of a large upload', multipart('aaa', LARGE), multipart('bbbbbb', LARGE)],
     [
@@ -114,6 +126,7 @@ describe('identity', () => {
     const bodies = [
       JSON.stringify(rpc('pay', ['é'])),
       JSON.stringify(rpc('pay', [LARGE])),
+      JSON.stringify({ a: LARGE, idempotency_key: 'k', b: LARGE.repeat(30) }),
       multipart('edge', LARGE).body,
     ];
     fc.assert(
@@ -179,11 +192,15 @@ test.each([
   [{ body: { variables: { input: { idempotencyKey: 'k' } } } }, 'chosen always'],
   [{ body: { content: 'hi', nonce: 7, enforce_nonce: true } }, 'reference always'],
   [{ body: { Entries: [{ MessageDeduplicationId: 'k' }] } }, 'reference always'],
-  [{ body: { data: LARGE, idempotency_key: 'k' } }, 'reference always'],
+  [{ body: { data: LARGE, idempotency_key: 'k' } }, 'chosen always'],
+  [{ body: 'order%5Bidempotency_key%5D=k&a=1' }, 'chosen always'],
+  [{ body: { query: 'mutation { pay(idempotencyKey: "k") }' } }, 'chosen always'],
+  [{ body: '<Pay><ClientToken>k</ClientToken></Pay>' }, 'reference always'],
   [{ path: '/order?side=BUY&newClientOrderId=k' }, 'reference never'],
   [{ headers: { 'x-request-id': 'k', 'idempotency-key': '' } }, null],
   [{ body: { content: 'hi', nonce: 7, idempotency_key: null } }, null],
-  [{ body: { data: LARGE } }, undefined],
+  [{ body: { data: LARGE } }, null],
+  [{ body: { data: LARGE.repeat(30) } }, undefined],
 ])('key %#: %s', (request, expected) => {
   const { key } = facts(request);
   expect(key && `${key.kind} ${key.protects}`).toBe(expected);
@@ -199,6 +216,11 @@ test.each([
   [{ path: '/api/chat.postMessage' }, 'write'],
   [{ path: '/v1/messages', headers: { 'anthropic-version': '1' } }, 'metered'],
   [{ path: '/v1/chat/completions' }, 'metered'],
+  [{ path: '/2/files/list_folder/continue' }, 'read'],
+  [{ path: '/api/v1/query_range' }, 'read'],
+  [{ path: '/jobs/status' }, 'harmless'],
+  [{ body: Array(400).fill(rpc('eth_call', ['0x00'])) }, 'read', 'eth_call'],
+  [{ body: { variables: LARGE, query: 'query Big { a }' } }, 'read', 'query Big'],
   [{ path: '/logs/_search' }, 'read'],
   [{ path: '/v1/documents:batchGet' }, 'read'],
   [{ path: '/twirp/shop.Orders/ListOrders' }, 'read'],
@@ -234,6 +256,8 @@ test.each([
   ['/people/1990-04-01', '/people/{id}'],
   ['/lists/ada@example.com/tags', '/lists/{id}/tags'],
   ['/users/ada/orders', '/users/{id}/orders'],
+  ['/patients/jane-doe/notes', '/patients/{id}/notes'],
+  ['/v1/messages/batches', '/v1/messages/batches'],
   ['/users/me/orders', '/users/me/orders'],
   ['/v1/jobs/42:cancel', '/v1/jobs/{id}:cancel'],
   ['/bot123456:lowercasesecret/sendMessage', '/{id}/sendMessage'],

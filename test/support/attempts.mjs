@@ -26,6 +26,7 @@ export function attempt(start, end, result, details = {}) {
     parentless,
     start: EPOCH + start,
     end: EPOCH + end,
+    precise: !details.stock,
     secretId,
     declaration,
     request: {

@@ -12,6 +12,7 @@ import { RetryAuditProcessor } from '../../src/index.ts';
 for (const name of Object.keys(process.env)) {
   if (/^(AWS|OPENAI|OTEL|RETRY_AUDIT)_|proxy$/i.test(name)) delete process.env[name];
 }
+process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = 'true';
 
 // Pins global fetch to Node's own undici before a test imports the npm one.
 await fetch('data:,');

@@ -8,10 +8,17 @@ import { type DescribedRequest, describeRequest } from '../../projection/request
 import type { RoutePolicy } from '../../projection/route-policy.js';
 import { type BodyDigest, NO_BODY } from '../../projection/small-body.js';
 import type { ParsedUrl } from '../../projection/url.js';
-import { ErrorBody } from './error-body.js';
-import type { RequestObserver } from './hub.js';
+import { preciseNow } from '../clock.js';
+import { BodyPrefix } from './body-prefix.js';
+import type { Interruption, RequestObserver } from './hub.js';
 
 const NO_HEADERS: HeaderMap = new Map();
+const ERROR_PREFIX_BYTES = 4096;
+/** Enough to see that a write's 200 says `"ok": false`. */
+const SUCCESS_PREFIX_BYTES = 256;
+/** A caller that aborts sooner than this after a 2xx has dropped the body rather than waited for it. */
+const STALL_MS = 100;
+const STREAM_TYPE = /^(text\/event-stream|application\/.*(ndjson|jsonl|eventstream))/;
 
 export interface ExchangeSetup {
   method: string;
@@ -19,18 +26,15 @@ export interface ExchangeSetup {
   headers: HeaderMap;
   policy: RoutePolicy;
   hasher: Hasher;
-  /** The present moment in span time. */
-  now(): number;
+  start: number;
   /** There is something new that the engine should know before it judges another request. */
   onProgress(): void;
 }
 
 /** The evidence of one request and its response. Raw headers and body are let go once the body has ended. */
 export class Exchange implements RequestObserver {
-  /** The connection is done with the request, whether or not its span has ended. */
-  isClosed = false;
   readonly #path: string;
-  readonly #now: () => number;
+  readonly #start: number;
   readonly #onProgress: () => void;
 
   #setup: ExchangeSetup | undefined;
@@ -42,13 +46,14 @@ export class Exchange implements RequestObserver {
   #status: number | undefined;
   #headers = NO_HEADERS;
   #answeredAt = 0;
-  #errorBody: ErrorBody | undefined;
+  #prefix: BodyPrefix | undefined;
+  #interruptedAt: number | undefined;
   #cut = false;
 
   constructor(setup: ExchangeSetup) {
     this.#setup = setup;
     this.#path = setup.url.path;
-    this.#now = setup.now;
+    this.#start = setup.start;
     this.#onProgress = setup.onProgress;
   }
 
@@ -78,46 +83,63 @@ export class Exchange implements RequestObserver {
     this.#announceInFlight();
   }
 
-  response(status: number, headers: HeaderMap): void {
+  response(status: number, headers: HeaderMap): boolean {
     this.#sent = true;
     this.#status = status;
     this.#headers = headers;
-    this.#answeredAt = this.#now();
+    this.#answeredAt = preciseNow();
     this.#onProgress();
+    if (status < 400 && !(this.#request && isWrite(this.#request.facts))) return false;
+    this.#prefix = new BodyPrefix(
+      status < 400 ? SUCCESS_PREFIX_BYTES : ERROR_PREFIX_BYTES,
+      headers.get('content-encoding'),
+    );
+    return true;
   }
 
-  errorBody(chunk: Buffer): void {
-    this.#errorBody ??= new ErrorBody(this.#headers.get('content-encoding'));
-    this.#errorBody.append(chunk);
+  responseBody(chunk: Buffer): void {
+    this.#prefix?.append(chunk);
   }
 
-  closed(broken: boolean): void {
-    this.isClosed = true;
-    this.#cut = broken;
+  interrupted({ by, unread }: Interruption): void {
+    if (this.isOver) return;
+    this.#interruptedAt = preciseNow();
+    // Leaving a stream early is how one stops reading it.
+    const gaveUpWaiting = !unread && !this.#isStream && this.#interruptedAt - this.#answeredAt >= STALL_MS;
+    this.#cut = this.#status !== undefined && (by === 'network' || gaveUpWaiting);
     this.#finishRequest(undefined);
     this.#onProgress();
+  }
+
+  /** The request has stopped, whether or not its span has ended. */
+  get isOver(): boolean {
+    return this.#interruptedAt !== undefined;
   }
 
   /** @param open The request may still be running. */
   evidence(open: boolean): CapturedEvidence {
     if (!open) this.#finishRequest(undefined);
-    // An event stream's 200 only opens the channel: the answer is still to come.
-    const streaming = this.#status === 200 && this.#headers.get('content-type')?.startsWith('text/event-stream');
-    const answered = this.#status !== undefined && !streaming;
+    const answered = this.#status !== undefined && !this.#isStream && !(this.#cut && this.#status < 300);
     return {
       request: this.#request ?? this.#describe(this.#setup as ExchangeSetup, undefined),
       path: this.#path,
-      settledAt: answered ? this.#answeredAt : undefined,
+      start: this.#start,
+      end: answered ? this.#answeredAt : (this.#interruptedAt ?? preciseNow()),
       response: {
-        status: streaming && open ? undefined : this.#status,
+        status: this.#isStream && open ? undefined : this.#status,
         headers: this.#headers,
         headersComplete: true,
         receivedAt: this.#answeredAt,
         sent: this.#sent,
         cut: this.#cut,
-        errorBody: this.#errorBody?.text() ?? '',
+        bodyPrefix: this.#prefix?.text() ?? '',
       },
     };
+  }
+
+  /** A stream's 200 only opens the channel: the answer is still to come. */
+  get #isStream(): boolean {
+    return this.#status === 200 && STREAM_TYPE.test(this.#headers.get('content-type') ?? '');
   }
 
   #announceInFlight(): void {

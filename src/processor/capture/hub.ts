@@ -10,17 +10,23 @@ export interface OutgoingRequest {
   headers: HeaderMap;
 }
 
+export interface Interruption {
+  by: 'caller' | 'network';
+  /** Bytes of the response were waiting to be read, so the caller was not waiting for any. */
+  unread: boolean;
+}
+
 /** Hears what happens to one request. It must not keep or change a chunk. */
 export interface RequestObserver {
   requestBody(chunk: Buffer): void;
   requestEnd(): void;
   /** The request is on a live connection, so the upstream may get it. */
   sent(): void;
-  response(status: number, headers: HeaderMap): void;
-  /** Called for error responses only. */
-  errorBody(chunk: Buffer): void;
-  /** The connection is done with this request. `broken` when the upstream cut the response. */
-  closed(broken: boolean): void;
+  /** Returns whether the observer wants the start of the body. */
+  response(status: number, headers: HeaderMap): boolean;
+  responseBody(chunk: Buffer): void;
+  /** The request has stopped short of a whole response. It can be told more than once. */
+  interrupted(interruption: Interruption): void;
 }
 
 export type RequestListener = (request: OutgoingRequest) => RequestObserver | undefined;

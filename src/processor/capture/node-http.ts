@@ -1,25 +1,13 @@
 import type { ClientRequest, IncomingMessage } from 'node:http';
 import type { Socket } from 'node:net';
-import { addHeader } from '../../projection/headers.js';
 import { isTracingSuppressed } from '../suppression.js';
-import { asBuffer, type Hub, observersFor, type RequestObserver } from './hub.js';
+import { headerMap } from './header-map.js';
+import { asBuffer, type Hub, type Interruption, observersFor, type RequestObserver } from './hub.js';
 import { patchMethod } from './patch.js';
 
 interface Tap {
   observers: RequestObserver[];
-  response?: IncomingMessage & { _dumped?: boolean };
-}
-
-function headerMap(headers: Readonly<Record<string, unknown>>): Map<string, string> {
-  const map = new Map<string, string>();
-  for (const name in headers) addHeader(map, name, headers[name]);
-  return map;
-}
-
-function rawHeaderMap({ rawHeaders }: IncomingMessage): Map<string, string> {
-  const map = new Map<string, string>();
-  for (let at = 0; at < rawHeaders.length; at += 2) addHeader(map, rawHeaders[at] as string, rawHeaders[at + 1]);
-  return map;
+  response?: IncomingMessage;
 }
 
 /** Byte counts and `request.start` show activity even on a refused connection; only these events do not. */
@@ -37,20 +25,21 @@ function watchResponse(response: IncomingMessage, tap: Tap): void {
   const status = response.statusCode;
   if (status === undefined || !tap.observers.length) return;
   tap.response = response;
-  const headers = rawHeaderMap(response);
-  for (const observer of tap.observers) observer.response(status, headers);
-  if (status < 400) return;
+  const headers = headerMap(response.rawHeaders);
+  const readers = tap.observers.filter((observer) => observer.response(status, headers));
+  if (!readers.length) return;
   // A `data` listener would start the stream flowing before the application is ready for it.
   patchMethod(response, 'push', {
     before(_, [chunk]) {
-      if (Buffer.isBuffer(chunk)) for (const observer of tap.observers) observer.errorBody(chunk);
+      if (Buffer.isBuffer(chunk)) for (const observer of readers) observer.responseBody(chunk);
     },
   });
 }
 
-/** When the caller drops a response, Node marks it as dumped or destroys it without an error. */
-function upstreamCut({ response }: Tap): boolean {
-  return response !== undefined && !response.complete && !response._dumped && Boolean(response.errored);
+function interrupt(tap: Tap | undefined, by: Interruption['by']): void {
+  if (!tap || tap.response?.complete) return;
+  const unread = (tap.response?.readableLength ?? 0) > 0;
+  for (const observer of tap.observers) observer.interrupted({ by, unread });
 }
 
 /** Covers node:https too, which uses the same class. */
@@ -89,10 +78,11 @@ export function patchNodeHttp(hub: Hub): void {
       const tap = tapOf(request);
       if (tap) watchResponse(argument as IncomingMessage, tap);
     } else if (event === 'error') {
-      tapOf(request);
+      interrupt(tapOf(request), 'network');
     } else if (event === 'close') {
       const tap = taps.get(request);
-      if (tap) for (const observer of tap.observers) observer.closed(upstreamCut(tap));
+      // A response that the caller destroys has no error.
+      interrupt(tap, tap?.response && !tap.response.errored ? 'caller' : 'network');
     }
   }
 
@@ -104,5 +94,7 @@ export function patchNodeHttp(hub: Hub): void {
       for (const observer of written(request, args)) observer.requestEnd();
     },
   });
+  // The span closes with the socket, which can be after the caller's next attempt has left.
+  patchMethod<ClientRequest>(prototype, 'destroy', { before: (request) => interrupt(taps.get(request), 'caller') });
   patchMethod(prototype, 'emit', { before: emitting });
 }

@@ -1,7 +1,7 @@
 import { guarded } from './hub.js';
 
 type Method = (this: object, ...args: unknown[]) => unknown;
-type Hook<Self> = (self: Self, args: unknown[]) => void;
+type Hook<Self> = (self: Self, args: unknown[], result?: unknown) => void;
 
 /**
  * Runs hooks around a method, leaving its arguments, result and exceptions as they are.
@@ -21,7 +21,7 @@ export function patchMethod<Self extends object>(
   function patched(this: Self, ...args: unknown[]): unknown {
     if (before) guarded(() => before(this, args));
     const result = (own ?? (parent[name] as Method)).apply(this, args);
-    if (after) guarded(() => after(this, args));
+    if (after) guarded(() => after(this, args, result));
     return result;
   }
   const enumerable = Object.getOwnPropertyDescriptor(target, name)?.enumerable ?? false;

@@ -1,6 +1,7 @@
 import { subscribe } from 'node:diagnostics_channel';
 import { addHeader } from '../../projection/headers.js';
 import { isTracingSuppressed } from '../suppression.js';
+import { headerMap } from './header-map.js';
 import { asBuffer, guarded, type Hub, observersFor, type RequestObserver } from './hub.js';
 import { patchMethod } from './patch.js';
 
@@ -19,7 +20,10 @@ interface Tap {
   observers?: RequestObserver[];
   /** Where the body's bytes can be trusted to show. */
   bodySource?: 'chunks' | 'http1-chunks' | 'none';
-  isError?: boolean;
+  /** The observers that want the response's body. */
+  readers?: RequestObserver[];
+  /** The caller has not kept up with the response. */
+  paused?: boolean;
 }
 
 interface Message {
@@ -28,18 +32,8 @@ interface Message {
   response?: { statusCode: number; headers: unknown };
 }
 
-/** undici holds headers as a flat list, as lines of text, or (version 8 over HTTP/2) as an object. */
-function headerMap(headers: unknown): Map<string, string> {
-  const map = new Map<string, string>();
-  if (Array.isArray(headers)) {
-    for (let at = 0; at < headers.length; at += 2) addHeader(map, String(headers[at]), headers[at + 1]);
-  } else if (typeof headers === 'string') {
-    for (const [, name = '', value] of headers.matchAll(/^([^:\r\n]+): ?(.*)$/gm)) addHeader(map, name, value);
-  } else if (headers) {
-    for (const [name, value] of Object.entries(headers)) addHeader(map, name, value);
-  }
-  return map;
-}
+/** Any other error is an abort, whose reason can be anything. */
+const NETWORK_ERROR = /^(E[A-Z]+$|HPE_|ERR_HTTP2_|UND_ERR_(SOCKET|RES_|BODY_TIMEOUT))/;
 
 /** Covers fetch and every installed copy of undici, which all publish on the same channels. */
 export function patchUndici(hub: Hub): void {
@@ -84,7 +78,13 @@ export function patchUndici(hub: Hub): void {
           if (!request.aborted) for (const observer of open(request)) observer.sent();
         },
       }),
-      patchEither(['onError', 'onResponseError'], { before: open }),
+      patchEither(['onError', 'onResponseError'], {
+        before(request, [error]) {
+          const by = NETWORK_ERROR.test(String((error as { code?: unknown } | null)?.code)) ? 'network' : 'caller';
+          for (const observer of open(request))
+            observer.interrupted({ by, unread: taps.get(request)?.paused ?? false });
+        },
+      }),
       patchEither(['onBodySent'], {
         before(request, [chunk]) {
           const observers = bodyObservers(request);
@@ -95,8 +95,12 @@ export function patchUndici(hub: Hub): void {
     ];
     patchEither(['onData', 'onResponseData'], {
       before(request, [chunk]) {
-        if (!taps.get(request)?.isError || !Buffer.isBuffer(chunk)) return;
-        for (const observer of open(request)) observer.errorBody(chunk);
+        if (Buffer.isBuffer(chunk))
+          for (const observer of taps.get(request)?.readers ?? []) observer.responseBody(chunk);
+      },
+      after(request, _, wantsMore) {
+        const tap = taps.get(request);
+        if (tap) tap.paused = wantsMore === false;
       },
     });
     return required.every(Boolean);
@@ -125,8 +129,7 @@ export function patchUndici(hub: Hub): void {
     const tap = taps.get(request);
     const informational = response && response.statusCode < 200 && response.statusCode !== 101;
     if (!tap?.observers?.length || !response || informational) return;
-    tap.isError = response.statusCode >= 400;
     const headers = headerMap(response.headers);
-    for (const observer of tap.observers) observer.response(response.statusCode, headers);
+    tap.readers = tap.observers.filter((observer) => observer.response(response.statusCode, headers));
   });
 }

@@ -1,17 +1,18 @@
-const MAX_BYTES = 4096;
 const MAX_DECODED_BYTES = 64 * 1024;
 
-/** The start of an error response's body. */
-export class ErrorBody {
+/** The start of a response's body. */
+export class BodyPrefix {
   #bytes: Buffer = Buffer.alloc(0);
   readonly #encoding: string;
+  readonly #maxBytes: number;
 
-  constructor(contentEncoding: string | undefined) {
+  constructor(maxBytes: number, contentEncoding: string | undefined) {
+    this.#maxBytes = maxBytes;
     this.#encoding = contentEncoding?.trim().toLowerCase() ?? 'identity';
   }
 
   append(chunk: Buffer): void {
-    const room = MAX_BYTES - this.#bytes.length;
+    const room = this.#maxBytes - this.#bytes.length;
     if (room > 0) this.#bytes = Buffer.concat([this.#bytes, chunk.subarray(0, room)]);
   }
 
@@ -24,7 +25,11 @@ export class ErrorBody {
     const finishFlush = isBrotli ? constants.BROTLI_OPERATION_FLUSH : constants.Z_SYNC_FLUSH;
     try {
       const decode = isBrotli ? brotliDecompressSync : unzipSync;
-      return decode(this.#bytes, { finishFlush, maxOutputLength: MAX_DECODED_BYTES }).toString('utf8', 0, MAX_BYTES);
+      return decode(this.#bytes, { finishFlush, maxOutputLength: MAX_DECODED_BYTES }).toString(
+        'utf8',
+        0,
+        this.#maxBytes,
+      );
     } catch {
       return '';
     }

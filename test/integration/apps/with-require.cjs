@@ -1,0 +1,3 @@
+const stop = require('./tracing.cjs')(require('retry-audit').RetryAuditProcessor);
+
+require('./job.cjs')().then(stop);

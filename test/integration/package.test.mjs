@@ -1,0 +1,54 @@
+import { join } from 'node:path';
+import { beforeAll, describe, expect, test } from 'vitest';
+import { attributesOf, findingEventsIn, startOtlpReceiver } from '../support/otlp-receiver.mjs';
+import { ROOT, run } from '../support/processes.mjs';
+import { answer, ok, startUpstream } from '../support/upstream.mjs';
+import { gitUrl, packed, SDK_LINES, userProject } from './user-project.mjs';
+
+const brief = (holder) =>
+  ['rule', 'confidence', 'route'].map((name) => attributesOf(holder)[`retry_audit.${name}`]).join(' ');
+
+describe.each(Object.entries(SDK_LINES))('%s', (_, line) => {
+  describe.each([
+    ['the packed package', packed],
+    ['a git URL', gitUrl],
+  ])('installed from %s', (_, source) => {
+    let project;
+    beforeAll(async () => {
+      project = await userProject(await source(), line);
+    });
+
+    test.each(['with-require.cjs', 'with-import.mjs'])('%s finds the unkeyed resend of each client', async (entry) => {
+      const [main, side] = [await startOtlpReceiver(), await startOtlpReceiver()];
+      const upstream = await startUpstream(
+        Array(6)
+          .fill([answer(502), ok])
+          .flat(),
+      );
+      const env = {
+        UPSTREAM_URL: upstream.url,
+        OTEL_EXPORTER_OTLP_ENDPOINT: main.url,
+        FINDINGS_URL: `${side.url}/v1/traces`,
+      };
+      expect(await project.runNode([entry], env)).toMatchObject({ code: 0, stderr: '' });
+
+      const routes = line.dependencies.undici ? ['/fetch', '/http', '/undici'] : ['/fetch', '/http'];
+      const expected = routes.map((route) => `unsafe-retry confirmed ${route}`);
+      expect(findingEventsIn(main.spans()).map(brief).sort()).toEqual(expected);
+      expect(side.spans().map(brief).sort()).toEqual(expected);
+      const marked = main.spans().filter((span) => attributesOf(span)['retry_audit.severity']);
+      expect(
+        side
+          .spans()
+          .map((span) => span.parentSpanId)
+          .sort(),
+      ).toEqual(marked.map((span) => span.spanId).sort());
+    });
+
+    test("its types fit the SDK's", async () => {
+      const flags = ['--noEmit', '--strict', '--skipLibCheck', '--module', 'nodenext', 'typed.mts'];
+      const result = await run(join(ROOT, 'node_modules/.bin/tsc'), flags, { cwd: project.cwd });
+      expect(result).toMatchObject({ code: 0, stdout: '' });
+    });
+  });
+});
