@@ -13,7 +13,7 @@ import { TIER, Window } from './window.js';
 // Heap sizes on 64-bit Node, checked by `npm run bench:window`.
 const OPERATION_BYTES = 260;
 const ATTEMPT_BYTES = 960;
-const KEY_BYTES = 160;
+const KEY_BYTES = 210;
 const DOUBTFUL_KEY_BYTES = 380;
 
 export interface Observation {

@@ -33,7 +33,7 @@ describe.each(Object.entries(SDK_LINES))('%s', (_, line) => {
       expect(await project.runNode([entry], env)).toMatchObject({ code: 0, stderr: '' });
 
       const routes = line.dependencies.undici ? ['/fetch', '/http', '/undici'] : ['/fetch', '/http'];
-      const expected = routes.map((route) => `unsafe-retry confirmed ${route}`);
+      const expected = routes.map((route) => `unsafe-retry confirmed ${route}/charges`);
       expect(findingEventsIn(main.spans()).map(brief).sort()).toEqual(expected);
       expect(side.spans().map(brief).sort()).toEqual(expected);
       const marked = main.spans().filter((span) => attributesOf(span)['retry_audit.severity']);

@@ -21,7 +21,7 @@ module.exports = () =>
   trace.getTracer('app').startActiveSpan('job', async (job) => {
     for (const [name, send] of Object.entries(clients)) {
       for (const body of ['{"amount":5}', '{"amount":6,"idempotency_key":"KEY"}']) {
-        for (const _ of [1, 2]) await send(`${process.env.UPSTREAM_URL}/${name}`, body.replace('KEY', name));
+        for (const _ of [1, 2]) await send(`${process.env.UPSTREAM_URL}/${name}/charges`, body.replace('KEY', name));
       }
     }
     job.end();
