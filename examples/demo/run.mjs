@@ -1,7 +1,11 @@
 // A trading client whose acknowledgement times out: first as it is often written, then fixed.
+import { execFileSync } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
+import { mkdirSync, writeFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { fileURLToPath, pathToFileURL } from 'node:url';
 import { UndiciInstrumentation } from '@opentelemetry/instrumentation-undici';
+import { JsonTraceSerializer } from '@opentelemetry/otlp-transformer';
 import { resourceFromAttributes } from '@opentelemetry/resources';
 import { InMemorySpanExporter, NodeTracerProvider, SimpleSpanProcessor } from '@opentelemetry/sdk-trace-node';
 import { RetryAuditProcessor } from 'retry-audit';
@@ -64,4 +68,24 @@ async function act(title, headers) {
 
 await act('1. The order fills, its acknowledgement is lost, and the loop resends it.', {});
 await act('2. The same, with one idempotency key made before the loop.', { 'idempotency-key': randomUUID() });
+
+const folder = 'demo-output';
+mkdirSync(folder, { recursive: true });
+writeFileSync(`${folder}/traces.json`, JsonTraceSerializer.serializeRequest(exported.getFinishedSpans()));
 await provider.shutdown();
+
+const scan = [
+  'scan',
+  `${folder}/traces.json`,
+  '--format',
+  'html',
+  '--output',
+  `${folder}/report.html`,
+  '--fail-on',
+  'never',
+];
+console.log(`\n3. The same traces as a report:\n\n  retry-audit ${scan.join(' ')}\n`);
+execFileSync(process.execPath, [fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url)), ...scan], {
+  stdio: 'pipe',
+});
+console.log(`  Open ${pathToFileURL(`${folder}/report.html`)}`);

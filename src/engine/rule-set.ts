@@ -3,7 +3,7 @@ import type { Evidence } from '../model/blind-spot.js';
 import { type Finding, RULE_IDS, type RuleId, type Severity } from '../model/finding.js';
 import { findingIdOf, fingerprintOf } from '../model/fingerprint.js';
 import type { Operation } from '../model/operation.js';
-import type { RuleOptions } from '../model/options.js';
+import { type RuleOptions, severitySetting } from '../model/options.js';
 import { RULES } from '../rules/index.js';
 import type { Rule, RuleInput, Thresholds, Verdict } from '../rules/rule.js';
 import type { TrackedOperation } from './tracked-operation.js';
@@ -52,7 +52,7 @@ export class RuleSet {
     for (const id of RULE_IDS) {
       const setting = options[id] ?? {};
       const thresholds = typeof setting === 'string' ? {} : setting;
-      const severity = typeof setting === 'string' ? setting : setting.severity;
+      const severity = severitySetting(options, id);
       if (severity !== 'off') this.#active.push({ rule: RULES[id], severity, thresholds });
     }
   }

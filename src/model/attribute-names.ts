@@ -6,6 +6,7 @@ export const ATTRIBUTE = {
   attempt: 'retry_audit.attempt',
   outcome: 'retry_audit.outcome',
   evidence: 'retry_audit.evidence',
+  unended: 'retry_audit.unended',
   rules: 'retry_audit.rules',
   rule: 'retry_audit.rule',
   id: 'retry_audit.id',

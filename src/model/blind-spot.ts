@@ -6,6 +6,7 @@ export type Evidence = 'payload' | 'key' | 'limit-headers';
 export type BlindSpotReason =
   | `${Evidence}-not-captured`
   | 'no-parent-span'
+  | 'no-client-spans'
   | 'unpaired'
   | 'unsampled'
   | 'untraced'
@@ -44,6 +45,10 @@ export const BLIND_SPOT_TEXTS: Record<BlindSpotReason, Pick<BlindSpot, 'message'
   'no-parent-span': {
     message: 'Writes were sent outside any span, where a repeat is noticed only if it closely follows a failure.',
     cure: 'Run each job inside a span, or inside `withOperation`.',
+  },
+  'no-client-spans': {
+    message: 'None of the spans was an HTTP client span, so nothing was audited.',
+    cure: "Turn on the instrumentation for the program's HTTP client, and check that no route option ignores everything.",
   },
   unpaired: {
     message: 'Client spans could not be paired with their requests, so only their own attributes were audited.',

@@ -36,13 +36,13 @@ const routeSchema = z
     host: z
       .string()
       .regex(
-        /^(\*\.)?([\w.-]+|\[[\da-f:.]+\])(:\d+)?$/i,
+        /^(\*\.)?([\w.-]+|\[[\da-fA-F:.]+\])(:\d+)?$/,
         'expected a host such as api.example.com or *.example.com:8443',
       )
       .optional(),
     method: z
       .string()
-      .regex(/^[a-z]+$/i, 'expected one HTTP method')
+      .regex(/^[a-zA-Z]+$/, 'expected one HTTP method')
       .optional(),
     path: z
       .string()
@@ -84,3 +84,9 @@ export type AuditOptions = z.output<typeof auditOptionsSchema>;
 export type RuleOptions = z.input<typeof rulesSchema>;
 export type RouteOptions = z.input<typeof routeSchema>;
 export type KeyLocation = z.output<typeof keyLocationSchema>;
+
+/** The level that the user gave a rule, if any. */
+export function severitySetting(rules: RuleOptions, rule: RuleId): z.output<typeof level> | undefined {
+  const setting = rules[rule];
+  return typeof setting === 'string' ? setting : setting?.severity;
+}

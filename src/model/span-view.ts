@@ -1,3 +1,5 @@
+export const UNKNOWN_SERVICE = 'unknown_service';
+
 export type Attributes = Readonly<Record<string, unknown>>;
 
 /** The parts of a client span that projection reads, whether it came from an SDK or from OTLP. */

@@ -1,5 +1,5 @@
 import type { TrackedOperation } from '../engine/tracked-operation.js';
-import type { Declaration } from '../model/attempt.js';
+import type { Attempt, Declaration } from '../model/attempt.js';
 import type { Finding } from '../model/finding.js';
 import type { Exchange } from './capture/exchange.js';
 import { preciseNow } from './clock.js';
@@ -32,9 +32,8 @@ export class ClientCall {
   isWrapper = false;
   /** It was found to have a status while still open, and capture did not see when that came. */
   answeredUnseen = false;
-  /** The attempts counter has it. */
-  counted = false;
-  /** Set once the engine has seen it. */
+  /** As the engine last saw it. */
+  attempt: Attempt | undefined;
   operation: TrackedOperation | undefined;
   /** Findings that wait for this span to end. */
   findings: Finding[] = [];

@@ -25,7 +25,7 @@ import {
   toMilliseconds,
   viewOf,
 } from './sdk-span.js';
-import { attachFindings, MAX_FINDINGS_PER_SPAN, stampAttempt } from './span-marks.js';
+import { attachFindings, MAX_FINDINGS_PER_SPAN, stampAttempt, stampUnended } from './span-marks.js';
 import { declaredIn } from './with-operation.js';
 
 /** More than this are settled by the sweep instead of the root's end. */
@@ -194,6 +194,7 @@ export class LiveAudit {
     waiting.operations.clear();
     root.span = undefined;
     root.endedAt = performance.now();
+    stampUnended(span, waiting.calls);
     attachFindings(span, findings, endTime);
   }
 
@@ -238,10 +239,9 @@ export class LiveAudit {
         operations.add(operation);
       }
     }
-    if (outcome !== 'pending' && !call.counted) {
-      call.counted = true;
-      this.#counters.attempt(outcome);
-    }
+    const wasPending = (call.attempt?.response.outcome ?? 'pending') === 'pending';
+    if (wasPending && outcome !== 'pending') this.#counters.attempt(outcome);
+    call.attempt = attempt;
     return observation;
   }
 

@@ -9,7 +9,7 @@ import {
   SpanStatusCode,
   type TimeInput,
 } from '@opentelemetry/api';
-import type { SpanView } from '../model/span-view.js';
+import { type SpanView, UNKNOWN_SERVICE } from '../model/span-view.js';
 
 export interface SdkResource {
   readonly attributes: Attributes;
@@ -34,8 +34,6 @@ export interface ReadableSdkSpan {
 }
 
 export type SdkSpan = ReadableSdkSpan & Span;
-
-const UNKNOWN_SERVICE = 'unknown_service';
 
 export function toMilliseconds([seconds, nanoseconds]: HrTime): number {
   return seconds * 1000 + nanoseconds / 1e6;

@@ -16,7 +16,7 @@ import { routeOfResource } from './route-template.js';
 const VERSION = '1';
 /** An SDK's limit on attribute length can cut the stamp, and a cut hash must not pass for a different one. */
 const END = '.';
-const MAX_LENGTH = 4096;
+const MAX_LENGTH = 8192;
 const NO_KEY = '-';
 
 const LIMIT_FIELDS = { w: 'waitMs', l: 'limit', lr: 'remaining', lt: 'resetMs', lw: 'windowSeconds' } as const;
@@ -69,7 +69,7 @@ export function encodeEvidence(attempt: Attempt, spanStart: number): string {
   return `${stamp}|${END}`;
 }
 
-function oneOf<T extends string>(known: readonly T[], value: string | undefined): T | undefined {
+export function oneOf<T extends string>(known: readonly T[], value: string | undefined): T | undefined {
   return known.find((candidate) => candidate === value);
 }
 
@@ -96,7 +96,11 @@ function decodeLimits(fields: Map<string, string>, flags: string): Limits | unde
 }
 
 /** `undefined` for a stamp that is cut, damaged or of another version. */
-export function decodeEvidence(stamp: unknown, span: SpanView, method: string): StampedEvidence | undefined {
+export function decodeEvidence(
+  stamp: unknown,
+  span: Pick<SpanView, 'start' | 'end'>,
+  method: string,
+): StampedEvidence | undefined {
   if (typeof stamp !== 'string' || stamp.length > MAX_LENGTH) return undefined;
   const parts = stamp.split('|');
   if (parts.shift() !== VERSION || parts.pop() !== END) return undefined;

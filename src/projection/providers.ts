@@ -198,13 +198,13 @@ export const SHOULD_RETRY_HEADERS = ['x-should-retry', 'stripe-should-retry'];
 export const MILLISECOND_WAIT_HEADERS: ReadonlySet<string> = new Set(['x-amz-retry-after']);
 
 /** Client libraries by User-Agent. The first match decides; `src/rules/advice.ts` has what is said to each. */
-export const CLIENTS: readonly { id: string; userAgent: RegExp }[] = [
-  { id: 'stripe', userAgent: /^Stripe\/v\d NodeBindings/ },
-  { id: 'openai', userAgent: /^(Azure)?OpenAI\/JS/ },
-  { id: 'anthropic', userAgent: /^Anthropic\w*\/JS/ },
-  { id: 'aws', userAgent: /aws-sdk-js/ },
+export const CLIENTS: readonly { id: string; userAgent: RegExp; retriesWrites?: true }[] = [
+  { id: 'stripe', userAgent: /^Stripe\/v\d NodeBindings/, retriesWrites: true },
+  { id: 'openai', userAgent: /^(Azure)?OpenAI\/JS/, retriesWrites: true },
+  { id: 'anthropic', userAgent: /^Anthropic\w*\/JS/, retriesWrites: true },
+  { id: 'aws', userAgent: /aws-sdk-js/, retriesWrites: true },
   { id: 'octokit', userAgent: /octokit[\w-]*\.js/ },
-  { id: 'elasticsearch', userAgent: /^(elasticsearch|elastic-transport)-js/ },
+  { id: 'elasticsearch', userAgent: /^(elasticsearch|elastic-transport)-js/, retriesWrites: true },
   { id: 'axios', userAgent: /^axios\// },
   { id: 'got', userAgent: /^got / },
   { id: 'requests', userAgent: /^python-(requests|urllib3)/ },

@@ -1,0 +1,29 @@
+#!/usr/bin/env node
+import { Command, CommanderError } from 'commander';
+import { InputError } from '../model/input-error.js';
+import { EXIT, printProblem, VERSION } from './console.js';
+import { addRunCommand } from './run.js';
+import { addScanCommand } from './scan.js';
+
+const program = new Command('retry-audit')
+  .description(
+    'Finds where a system can execute twice, and where it ignores rate limits, from its OpenTelemetry traces.',
+  )
+  .version(VERSION)
+  .enablePositionalOptions()
+  .exitOverride();
+addScanCommand(program);
+addRunCommand(program);
+
+// A reader such as `head` may leave early, which must not change the exit code.
+process.stdout.on('error', (error: NodeJS.ErrnoException) => {
+  if (error.code !== 'EPIPE') throw error;
+});
+
+program.parseAsync().catch((error: unknown) => {
+  const askedForHelp = error instanceof CommanderError && error.exitCode === 0;
+  if (error instanceof InputError) printProblem(error.message);
+  else if (!(error instanceof CommanderError))
+    console.error('retry-audit: an unexpected error, which is a bug:', error);
+  process.exitCode = askedForHelp ? EXIT.passed : EXIT.badInput;
+});

@@ -1,0 +1,117 @@
+// What `scan` and `run` share: their flags, and the way from spans to a report and an exit code.
+import { existsSync } from 'node:fs';
+import { relative, sep } from 'node:path';
+import { type Command, Option } from 'commander';
+import { readBaseline, writeBaseline } from '../config/baseline.js';
+import { type Config, FAIL_ON_LEVELS, loadConfig, traceUrlSchema } from '../config/config.js';
+import { CONFIDENCES, type Confidence } from '../model/finding.js';
+import { fingerprintOf } from '../model/fingerprint.js';
+import { InputError } from '../model/input-error.js';
+import { buildReport, type ReportSettings } from '../report/build.js';
+import type { Gate, Report } from '../report/model.js';
+import { counted } from '../report/phrases.js';
+import { Scanner } from '../scan/scanner.js';
+import { clearProgress, EXIT, printProblem, showProgress } from './console.js';
+import { FORMATS, type Format, type Output, planOutputs, writeOutputs } from './outputs.js';
+
+export interface ReportFlags {
+  config?: string;
+  format?: Format;
+  output?: string[];
+  traceUrl?: string;
+  failOn?: Gate['failOn'];
+  minConfidence?: Confidence;
+  baseline?: string;
+  accept?: string;
+}
+
+const MAX_NOTES = 20;
+
+export const configOption = () =>
+  new Option('--config <file>', 'rule and route options, as JSON or YAML (default: retry-audit.config.*)');
+
+export function addReportFlags(command: Command): Command {
+  return command
+    .addOption(configOption())
+    .addOption(new Option('--format <format>', 'the kind of report (default: terminal)').choices(FORMATS))
+    .option(
+      '-o, --output <file>',
+      'write a report to a file, by its extension; can be repeated',
+      (path, earlier: string[] = []) => [...earlier, path],
+    )
+    .option('--trace-url <template>', 'link traces to your tracing UI, as in http://localhost:16686/trace/{traceId}')
+    .addOption(
+      new Option('--fail-on <severity>', 'exit 1 on a finding of this severity or above (default: error)').choices(
+        FAIL_ON_LEVELS,
+      ),
+    )
+    .addOption(
+      new Option('--min-confidence <level>', 'the lowest confidence that fails the gate (default: likely)').choices(
+        CONFIDENCES,
+      ),
+    )
+    .option('--baseline <file>', 'accepted findings, which do not fail the gate')
+    .option('--accept <reason>', "add this run's findings to the baseline, with this reason");
+}
+
+/** One audit, from its flags to its exit code. The constructor checks all that can be checked before any work. */
+export class ReportingAudit {
+  readonly config: Config;
+  readonly outputs: Output[];
+  readonly scanner: Scanner;
+  readonly #settings: ReportSettings;
+  readonly #notes: string[] = [];
+  readonly #accepting: { path: string; reason: string } | undefined;
+
+  constructor(flags: ReportFlags, secret: string | undefined) {
+    const config = loadConfig(flags.config);
+    const baseline = flags.baseline ?? config.baseline;
+    const traceUrl = traceUrlSchema.optional().safeParse(flags.traceUrl ?? config.traceUrl);
+    if (!traceUrl.success) throw new InputError(`--trace-url: ${traceUrl.error.issues[0]?.message}`);
+    if (flags.accept !== undefined) {
+      if (!baseline) throw new InputError('--accept needs --baseline, or `baseline` in the config file');
+      if (!flags.accept.trim()) throw new InputError('--accept needs a reason');
+      this.#accepting = { path: baseline, reason: flags.accept.trim() };
+    }
+    this.config = config;
+    this.#settings = {
+      failOn: flags.failOn ?? config.failOn,
+      minConfidence: flags.minConfidence ?? config.minConfidence,
+      traceUrl: traceUrl.data,
+      baseline: baseline && (existsSync(baseline) || !this.#accepting) ? readBaseline(baseline) : [],
+      acceptAllFor: this.#accepting?.reason,
+      notes: this.#notes,
+    };
+    this.outputs = planOutputs(flags.format, flags.output ?? []);
+    this.scanner = new Scanner(config, secret);
+  }
+
+  /** Says that some input was left out, now and in the report. */
+  warn(message: string): void {
+    printProblem(`warning: ${message}`);
+    if (this.#notes.length < MAX_NOTES) this.#notes.push(message);
+  }
+
+  /** Writes the reports and returns the exit code. */
+  finish(sourcePath: string): number {
+    const result = this.scanner.finish((share) => showProgress(() => `Auditing: ${Math.round(share * 100)}%`));
+    const report = buildReport(result, this.#settings);
+    clearProgress();
+    this.#saveBaseline(report);
+    const source = relative('', sourcePath).split(sep).map(encodeURIComponent).join('/') || '.';
+    writeOutputs(report, this.outputs, source);
+    return report.summary.gate.passed ? EXIT.passed : EXIT.gateFailed;
+  }
+
+  /** Entries are only ever added: one that this run did not meet may belong to another test suite. */
+  #saveBaseline({ groups }: Report): void {
+    if (!this.#accepting) return;
+    const { path, reason } = this.#accepting;
+    const known = new Set(this.#settings.baseline.map((entry) => fingerprintOf(entry.rule, entry)));
+    const added = groups
+      .filter((group) => !known.has(group.fingerprint))
+      .map(({ rule, service, method, upstream, route }) => ({ rule, service, method, upstream, route, reason }));
+    writeBaseline(path, [...this.#settings.baseline, ...added]);
+    printProblem(`added ${counted(added.length, 'finding')} to ${path}`);
+  }
+}

@@ -1,0 +1,45 @@
+import { resolve } from 'node:path';
+import type { Command } from 'commander';
+import { InputError } from '../model/input-error.js';
+import { counted } from '../report/phrases.js';
+import { listTraceFiles, readTraceFile, STANDARD_INPUT } from '../scan/trace-files.js';
+import { showProgress } from './console.js';
+import { addReportFlags, type ReportFlags, ReportingAudit } from './reporting.js';
+
+async function scan(given: string[], flags: ReportFlags): Promise<void> {
+  if (!given.length && process.stdin.isTTY) throw new InputError('give a trace file or a folder, or pipe traces in');
+  const paths = given.length ? given : [STANDARD_INPUT];
+  const audit = new ReportingAudit(flags, process.env.RETRY_AUDIT_SECRET);
+  const { scanner } = audit;
+  const files = await listTraceFiles(paths);
+  const overwritten = audit.outputs.find(
+    ({ path }) => path && files.some((file) => resolve(file.path) === resolve(path)),
+  );
+  if (overwritten)
+    throw new InputError(`${overwritten.path}: it is among the files to scan, so the report would overwrite it`);
+
+  const totalBytes = files.reduce((sum, file) => sum + file.bytes, 0);
+  let bytesRead = 0;
+  const share = () => (totalBytes ? `${Math.min(100, Math.round((100 * bytesRead) / totalBytes))}%, ` : '');
+  for (const file of files) {
+    await readTraceFile(
+      file,
+      { spans: (entries) => scanner.add(entries), warn: (text) => audit.warn(text) },
+      (bytes) => {
+        bytesRead += bytes;
+        showProgress(() => `Reading: ${share()}${counted(scanner.spansRead, 'span')}`);
+      },
+    );
+  }
+  if (!scanner.spansRead) throw new InputError(`${given.join(', ') || 'standard input'}: there is no span in it`);
+  process.exitCode = audit.finish(given.find((path) => path !== STANDARD_INPUT) ?? audit.config.path ?? '.');
+}
+
+export function addScanCommand(program: Command): void {
+  addReportFlags(
+    program
+      .command('scan')
+      .description('audit trace files: OTLP as JSON, JSON Lines or protobuf, or JSON from Jaeger, plain or in gzip')
+      .argument('[paths...]', 'files and folders; - or none for standard input'),
+  ).action(scan);
+}

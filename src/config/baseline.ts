@@ -1,0 +1,41 @@
+import { existsSync, realpathSync, renameSync, writeFileSync } from 'node:fs';
+import { z } from 'zod';
+import { causeOf, InputError } from '../model/input-error.js';
+import type { AcceptedFinding } from '../report/model.js';
+import { readDataFile } from './data-file.js';
+
+const text = z.string().min(1);
+
+/** A stored format. An entry holds a fingerprint's readable parts, so that it outlives a change in how they are hashed. */
+const baselineSchema = z.strictObject({
+  version: z.literal(1, 'expected 1; a higher version needs a newer retry-audit'),
+  accepted: z.array(
+    z.strictObject({
+      rule: text,
+      service: text,
+      method: text,
+      upstream: text,
+      route: text,
+      reason: z.string('say why this finding is accepted').trim().min(1, 'say why this finding is accepted'),
+    }),
+  ),
+});
+
+export function readBaseline(path: string): AcceptedFinding[] {
+  return readDataFile(path, baselineSchema).accepted;
+}
+
+/** Sorted, so that a change reads well in review, and replaced in one step. */
+export function writeBaseline(path: string, entries: readonly AcceptedFinding[]): void {
+  const order = ({ service, upstream, route, method, rule }: AcceptedFinding) =>
+    [service, upstream, route, method, rule].join('\n');
+  const accepted = entries.toSorted((a, b) => (order(a) < order(b) ? -1 : 1));
+  try {
+    const target = existsSync(path) ? realpathSync(path) : path;
+    const temporary = `${target}.${process.pid}.tmp`;
+    writeFileSync(temporary, `${JSON.stringify({ version: 1, accepted }, null, 2)}\n`);
+    renameSync(temporary, target);
+  } catch (error) {
+    throw new InputError(`${path}: cannot write the baseline: ${causeOf(error)}`);
+  }
+}

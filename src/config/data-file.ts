@@ -1,0 +1,59 @@
+import { readFileSync, statSync } from 'node:fs';
+import { LineCounter, parseDocument } from 'yaml';
+import type { z } from 'zod';
+import { causeOf, InputError } from '../model/input-error.js';
+import { encodingOf } from '../model/text-encoding.js';
+import { describeProblems } from '../model/validation.js';
+
+const MAX_BYTES = 4 * 1024 * 1024;
+const MAX_DEPTH = 32;
+
+function readText(path: string): string {
+  try {
+    if (statSync(path).size > MAX_BYTES) throw new Error('it is larger than the limit of 4 MiB');
+    const bytes = readFileSync(path);
+    const encoding = encodingOf(bytes);
+    try {
+      return new TextDecoder(encoding, { fatal: true }).decode(bytes);
+    } catch {
+      throw new Error('it is not UTF-8 or UTF-16 text; save it as UTF-8');
+    }
+  } catch (error) {
+    throw new InputError(`${path}: ${causeOf(error)}`);
+  }
+}
+
+function nestsTooDeeply(text: string): boolean {
+  let depth = 0;
+  for (const [bracket] of text.replace(/"(?:\\.|[^"\\\n])*"/g, '').matchAll(/[[\]{}]/g)) {
+    depth += bracket === '[' || bracket === '{' ? 1 : -1;
+    if (depth > MAX_DEPTH) return true;
+  }
+  return false;
+}
+
+/** JSON is YAML too, so one parser reads both, and gives the line of a mistake or of a repeated key. */
+function parse(text: string, path: string): unknown {
+  if (nestsTooDeeply(text)) throw new InputError(`${path}: nested deeper than the limit of ${MAX_DEPTH}`);
+  const lineCounter = new LineCounter();
+  const document = parseDocument(text.replace(/\r\n?/g, '\n'), { lineCounter, prettyErrors: false });
+  const [problem] = document.errors;
+  if (problem) {
+    const { line, col } = lineCounter.linePos(problem.pos[0]);
+    throw new InputError(`${path}: line ${line}, column ${col}: ${problem.message}`);
+  }
+  try {
+    return document.toJS();
+  } catch (error) {
+    throw new InputError(`${path}: ${causeOf(error)}`);
+  }
+}
+
+/** Reads a JSON or YAML file that a person may have edited. */
+export function readDataFile<Schema extends z.ZodType>(path: string, schema: Schema): z.output<Schema> {
+  const value = parse(readText(path), path);
+  if (value === null) throw new InputError(`${path}: it is empty`);
+  const result = schema.safeParse(value);
+  if (!result.success) throw new InputError(`${path}: ${describeProblems(result.error).slice(0, 10).join('; ')}`);
+  return result.data;
+}

@@ -1,0 +1,152 @@
+import { CONFIDENCES, type Confidence, type Finding, RULE_IDS, severityRank } from '../model/finding.js';
+import { fingerprintOf, stablePlace } from '../model/fingerprint.js';
+import type { LedgerEntry } from '../scan/finding-ledger.js';
+import type { ScanResult } from '../scan/scanner.js';
+import type { AcceptedFinding, FindingGroup, Gate, Report, Summary } from './model.js';
+
+const MAX_LISTED_FINDINGS = 20_000;
+const MAX_GROUPS = 10_000;
+const MAX_EXAMPLES = 3;
+/** Later groups get one example each. */
+const GROUPS_WITH_ALL_EXAMPLES = 1000;
+
+export interface ReportSettings extends Gate {
+  baseline: readonly AcceptedFinding[];
+  /** The reason for accepting every finding that the baseline does not. */
+  acceptAllFor: string | undefined;
+  /** With `{traceId}`, and perhaps `{spanId}`. */
+  traceUrl: string | undefined;
+  notes: readonly string[];
+}
+
+const confidenceRank = (confidence: Confidence) => CONFIDENCES.indexOf(confidence);
+
+function failsGate({ severity, confidence }: Finding, { failOn, minConfidence }: Gate): boolean {
+  return (
+    failOn !== 'never' &&
+    severityRank(severity) >= severityRank(failOn) &&
+    confidenceRank(confidence) >= confidenceRank(minConfidence)
+  );
+}
+
+function worstFirst(a: FindingGroup, b: FindingGroup): number {
+  return (
+    Number(a.accepted !== undefined) - Number(b.accepted !== undefined) ||
+    severityRank(b.severity) - severityRank(a.severity) ||
+    confidenceRank(b.confidence) - confidenceRank(a.confidence) ||
+    b.count - a.count ||
+    RULE_IDS.indexOf(a.rule) - RULE_IDS.indexOf(b.rule) ||
+    (a.fingerprint < b.fingerprint ? -1 : 1)
+  );
+}
+
+function newGroup(finding: Finding, accepted: string | undefined): FindingGroup {
+  const { fingerprint, rule, severity, confidence, fix } = finding;
+  return {
+    fingerprint,
+    rule,
+    severity,
+    confidence,
+    ...stablePlace(finding),
+    count: 0,
+    fix,
+    failsGate: false,
+    accepted,
+    examples: [],
+  };
+}
+
+function addToGroup(
+  group: FindingGroup,
+  { finding, timeline }: LedgerEntry,
+  maxExamples: number,
+  traceUrl: string | undefined,
+): void {
+  const { traceId, spanId, confidence, severity, message } = finding;
+  const url = traceUrl?.replaceAll('{traceId}', traceId).replaceAll('{spanId}', spanId);
+  const example = { traceId, spanId, url, confidence, message, timeline };
+  group.count++;
+  if (severityRank(severity) > severityRank(group.severity)) group.severity = severity;
+  // The first example must bear out the confidence that the group claims.
+  if (confidenceRank(confidence) > confidenceRank(group.confidence)) {
+    Object.assign(group, {
+      confidence,
+      fix: finding.fix,
+      examples: [example, ...group.examples].slice(0, maxExamples),
+    });
+  } else if (group.examples.length < maxExamples) {
+    group.examples.push(example);
+  }
+}
+
+/** Groups the findings and judges the gate. Every finding counts for the gate, listed or not. */
+export function buildReport(
+  { spansRead, inventory, blindSpots, findings }: ScanResult,
+  settings: ReportSettings,
+): Report {
+  const baseline = new Map(settings.baseline.map((entry) => [fingerprintOf(entry.rule, entry), entry]));
+  const unused = new Map(baseline);
+  const groups = new Map<string, FindingGroup>();
+  const listed: Finding[] = [];
+  const time = (ms: number) => (inventory.attempts ? new Date(ms).toISOString() : undefined);
+  const summary: Summary = {
+    spansRead,
+    attempts: inventory.attempts,
+    services: [...inventory.services].sort(),
+    from: time(inventory.from),
+    to: time(inventory.to),
+    findings: 0,
+    open: { error: 0, warning: 0, info: 0 },
+    accepted: 0,
+    gate: { failOn: settings.failOn, minConfidence: settings.minConfidence, passed: true, failing: 0 },
+    notes: [...settings.notes],
+  };
+
+  let ungrouped = 0;
+  for (const entry of findings) {
+    const { finding } = entry;
+    const accepted = baseline.get(finding.fingerprint)?.reason ?? settings.acceptAllFor;
+    const fails = accepted === undefined && failsGate(finding, settings);
+    unused.delete(finding.fingerprint);
+    summary.findings++;
+    if (accepted === undefined) summary.open[finding.severity]++;
+    else summary.accepted++;
+    summary.gate.failing += Number(fails);
+    if (listed.length < MAX_LISTED_FINDINGS) listed.push(finding);
+
+    if (!groups.has(finding.fingerprint) && groups.size < MAX_GROUPS)
+      groups.set(finding.fingerprint, newGroup(finding, accepted));
+    const group = groups.get(finding.fingerprint);
+    if (!group) {
+      ungrouped++;
+      continue;
+    }
+    group.failsGate ||= fails;
+    addToGroup(group, entry, groups.size > GROUPS_WITH_ALL_EXAMPLES ? 1 : MAX_EXAMPLES, settings.traceUrl);
+  }
+
+  summary.gate.passed = summary.gate.failing === 0;
+  if (summary.findings > listed.length)
+    summary.notes.push(
+      `The JSON report lists ${listed.length} of the ${summary.findings} findings one by one; all are counted.`,
+    );
+  if (ungrouped)
+    summary.notes.push(
+      `${ungrouped} findings are at places beyond the first ${MAX_GROUPS}, and are counted but not shown.`,
+    );
+  if (inventory.overflowed) summary.notes.push('There were too many endpoints or upstreams to list them all.');
+
+  const sorted = [...groups.values()].sort(worstFirst);
+  const position = new Map(sorted.map(({ fingerprint }, at) => [fingerprint, at]));
+  const positionOf = ({ fingerprint }: Finding) => position.get(fingerprint) ?? MAX_GROUPS;
+  return {
+    version: 1,
+    summary,
+    groups: sorted,
+    findings: listed.sort((a, b) => positionOf(a) - positionOf(b)),
+    writes: inventory.writes(),
+    upstreams: inventory.upstreams(),
+    blindSpots,
+    unusedBaseline: [...unused.values()],
+  };
+}

@@ -1,0 +1,102 @@
+import type { BlindSpot } from '../../model/blind-spot.js';
+import { RULES } from '../../rules/index.js';
+import type { Example, FindingGroup, Report } from '../model.js';
+import * as say from '../phrases.js';
+import { html, Markup } from './markup.js';
+import { STYLE } from './style.js';
+import { timeline } from './timeline.js';
+
+/** The page runs no script and loads nothing, and says so to the browser. */
+const POLICY = "default-src 'none'; style-src 'unsafe-inline'";
+
+function prose(text: string): Markup {
+  return html`${say.splitAtCode(text).map((part, at) => (at % 2 ? html`<code>${part}</code>` : part))}`;
+}
+
+function headline({ groups, summary, blindSpots }: Report): string {
+  const repeating = groups.filter((group) => group.accepted === undefined && RULES[group.rule].aboutDuplicates);
+  const places = new Map<string, boolean>();
+  for (const group of repeating) {
+    const place = `${say.pathOf(group)} ${say.requestOf(group)}`;
+    places.set(place, places.get(place) || group.confidence === 'confirmed');
+  }
+  if (places.size)
+    return `${say.counted(places.size, 'place')} ${[...places.values()].every(Boolean) ? 'can' : 'may'} execute twice`;
+  if (!summary.attempts) return 'No HTTP request was audited';
+  const qualifier = summary.accepted ? 'new ' : '';
+  return `No ${qualifier}duplicate execution was seen${blindSpots.length ? ', but the audit had blind spots' : ''}`;
+}
+
+function figures({ summary, writes, blindSpots }: Report): Markup {
+  const figure = (count: number, label: string, tone: string, target: string) =>
+    html`<a class="card ${count > 0 && tone}" href="#${target}"><b>${say.number(count)}</b>${label}</a>`;
+  const plural = (count: number, noun: string) => `${noun}${count === 1 ? '' : 's'}`;
+  const atRisk = writes.filter((write) => write.atRisk).length;
+  return html`<nav class="figures">${[
+    figure(summary.open.error, plural(summary.open.error, 'error'), 'error', 'findings'),
+    figure(summary.open.warning, plural(summary.open.warning, 'warning'), 'warning', 'findings'),
+    figure(atRisk, `of ${say.counted(writes.length, 'write endpoint')} at risk`, 'error', 'writes'),
+    figure(blindSpots.length, plural(blindSpots.length, 'blind spot'), 'info', 'blind-spots'),
+  ]}</nav>`;
+}
+
+function traceLine({ traceId, url }: Example): Markup {
+  const id = html`<code>${traceId}</code>`;
+  return html`<p class="traces soft">Trace ${url ? html`<a href="${url}" rel="noreferrer">${id}</a>` : id}</p>`;
+}
+
+function finding(group: FindingGroup): Markup {
+  const [first, ...others] = group.examples;
+  const accepted = group.accepted !== undefined;
+  return html`<article class="card ${!accepted && group.severity}" id="${group.fingerprint}">
+<header><h3><span class="rule">${group.rule}</span> <code>${say.requestOf(group)}</code></h3>
+<span class="soft">${say.pathOf(group)} · ${group.severity} · ${group.confidence} · ${say.counted(group.count, 'time')}</span></header>
+<p>${first?.message}</p>${first && timeline(first)}
+<p class="fix">${accepted ? html`<b>Accepted.</b> ${group.accepted}` : html`<b>Fix.</b> ${prose(group.fix)}`}</p>${first && traceLine(first)}
+${
+  others.length > 0 &&
+  html`<details><summary>${say.counted(others.length, 'more example')}</summary>${others.map(
+    (example) => html`<p>${example.message}</p>${timeline(example)}${traceLine(example)}`,
+  )}</details>`
+}</article>`;
+}
+
+function table({ columns, rows }: say.Table, isMarked: (row: number) => boolean): Markup {
+  const align = (at: number) => columns[at]?.numeric && html` class="numeric"`;
+  const cells = (row: string[]) =>
+    row.map((cell, at) => html`<td${align(at)}>${at ? cell : html`<code>${cell}</code>`}</td>`);
+  return html`<div class="card scroll"><table><thead><tr>${columns.map(({ title }, at) => html`<th${align(at)}>${title}</th>`)}</tr></thead>
+<tbody>${rows.map((row, at) => html`<tr${isMarked(at) && html` class="error"`}>${cells(row)}</tr>\n`)}</tbody></table></div>`;
+}
+
+function blindSpot(spot: BlindSpot): Markup {
+  return html`<article class="card info"><header><h3><span class="rule">${spot.reason}</span> ${spot.service}</h3>
+<span class="soft">${say.counted(spot.count, 'time')}</span></header>
+<p>${say.blindSpotText(spot)} <span class="soft">Limits ${say.blindRules(spot)}.</span></p>
+<p class="fix"><b>Cure.</b> ${prose(spot.cure)}</p></article>`;
+}
+
+export function renderHtml(report: Report): string {
+  const { summary, groups, writes, blindSpots } = report;
+  const open = groups.filter((group) => group.accepted === undefined);
+  const accepted = groups.filter((group) => group.accepted !== undefined);
+  const remarks = say.remarks(report);
+  const none = (text: string) => html`<p class="soft">${text}</p>`;
+  return html`<!doctype html>
+<html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="${POLICY}">
+<title>Retry audit: ${headline(report)}</title><style>${new Markup(STYLE)}</style></head>
+<body><main><p class="brand">Retry audit</p><h1>${headline(report)}</h1>
+<p class="soft">${say.coverage(summary)}.${summary.gate.failOn !== 'never' && html` <span class="gate ${summary.gate.passed ? 'good' : 'error'}">${say.gateVerdict(summary)}</span>`}</p>
+${figures(report)}
+<h2 id="findings">Findings, worst first</h2>
+${open.length ? open.map(finding) : none('None.')}
+<h2 id="writes">Write endpoints</h2>
+${writes.length ? [none('An unkeyed write behind a retrying client is a risk before its first timeout.'), table(say.writesTable(writes), (at) => writes[at]?.atRisk ?? false)] : none('No write was seen.')}
+<h2 id="blind-spots">Blind spots</h2>
+${blindSpots.length ? blindSpots.map(blindSpot) : none('None in these spans. Traffic that was not sampled or not instrumented is not in them.')}
+${accepted.length > 0 && html`<h2>Accepted in the baseline</h2>${accepted.map(finding)}`}
+${remarks.length > 0 && html`<h2>Notes</h2><ul>${remarks.map((remark) => html`<li>${remark}</li>`)}</ul>`}
+</main></body></html>
+`.text;
+}

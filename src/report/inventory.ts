@@ -1,0 +1,122 @@
+import { type Attempt, type Effect, isWrite } from '../model/attempt.js';
+import { type Place, stablePlace } from '../model/fingerprint.js';
+import { CLIENTS } from '../projection/providers.js';
+import type { Upstream, WriteEndpoint } from './model.js';
+
+const MAX_ROWS = 10_000;
+
+interface WriteTally extends Place {
+  operation: string | undefined;
+  effect: Effect;
+  calls: number;
+  retries: number;
+  unknownOutcomes: number;
+  keys: Set<Exclude<WriteEndpoint['key'], 'sometimes'>>;
+  /** Its requests come from an SDK that counts its attempts or is known to retry. */
+  sdkRetries: boolean;
+}
+
+function keyStateOf({ request: { key } }: Attempt) {
+  if (key) return key.protects === 'never' ? 'ineffective' : 'carries';
+  return key === null ? 'lacks' : 'unknown';
+}
+
+/** A key that was not captured on some calls says nothing against what was seen on the others. */
+function overallKey(keys: WriteTally['keys']): WriteEndpoint['key'] {
+  const seen = [...keys].filter((state) => state !== 'unknown');
+  return seen.length > 1 ? 'sometimes' : (seen[0] ?? 'unknown');
+}
+
+function comesFromRetryingSdk({ request: { resendCount, invocation, client } }: Attempt): boolean {
+  return (
+    resendCount !== undefined ||
+    invocation !== undefined ||
+    CLIENTS.some(({ id, retriesWrites }) => id === client && retriesWrites)
+  );
+}
+
+/** Tallies every write endpoint and every upstream. */
+export class Inventory {
+  attempts = 0;
+  from = Number.POSITIVE_INFINITY;
+  to = Number.NEGATIVE_INFINITY;
+  /** Some endpoint, upstream or service found no room. */
+  overflowed = false;
+  readonly services = new Set<string>();
+  readonly #writes = new Map<string, WriteTally>();
+  readonly #upstreams = new Map<string, Upstream>();
+  /** The service and upstream of each retry. */
+  readonly #retrying = new Set<string>();
+
+  /** @param number The attempt's place in its operation. */
+  add(attempt: Attempt, number: number): void {
+    const { request, response } = attempt;
+    const place = stablePlace({ service: attempt.service, ...request });
+    const unknown = Number(response.outcome === 'unknown');
+    this.attempts++;
+    this.from = Math.min(this.from, attempt.start);
+    this.to = Math.max(this.to, attempt.end);
+    if (this.services.size < MAX_ROWS) this.services.add(place.service);
+    if (number > 1 && this.#retrying.size < MAX_ROWS) this.#retrying.add(`${place.service} ${place.upstream}`);
+
+    const upstream = this.#row(this.#upstreams, request.upstream, () => ({
+      upstream: request.upstream,
+      requests: 0,
+      refusals: 0,
+      unknownOutcomes: 0,
+    }));
+    if (upstream) {
+      upstream.requests++;
+      upstream.refusals += Number(response.outcome === 'refused');
+      upstream.unknownOutcomes += unknown;
+    }
+
+    if (!isWrite(request)) return;
+    const write = this.#row(this.#writes, [...Object.values(place), request.name].join('\n'), () => ({
+      ...place,
+      operation: request.name,
+      effect: request.effect,
+      calls: 0,
+      retries: 0,
+      unknownOutcomes: 0,
+      keys: new Set<never>(),
+      sdkRetries: false,
+    }));
+    if (!write) return;
+    write.calls++;
+    write.retries += Number(number > 1);
+    write.unknownOutcomes += unknown;
+    write.keys.add(keyStateOf(attempt));
+    write.sdkRetries ||= comesFromRetryingSdk(attempt);
+  }
+
+  /** Those at risk first, then by retries and calls. */
+  writes(): WriteEndpoint[] {
+    return [...this.#writes.values()]
+      .map((tally) => this.#judge(tally))
+      .sort((a, b) => Number(b.atRisk) - Number(a.atRisk) || b.retries - a.retries || b.calls - a.calls);
+  }
+
+  upstreams(): Upstream[] {
+    return [...this.#upstreams.values()].sort((a, b) => b.requests - a.requests);
+  }
+
+  #judge({ effect, keys, sdkRetries, ...counts }: WriteTally): WriteEndpoint {
+    const key = overallKey(keys);
+    const row = { ...counts, key, atRisk: false };
+    if (effect === 'deduplicated') return { ...row, note: 'deduplicated by the upstream' };
+    if (effect === 'metered') return { ...row, note: 'a repeat only costs money' };
+    if (key === 'carries' && keys.has('unknown')) return { ...row, note: 'not captured on some calls' };
+    if (key === 'carries' || key === 'unknown') return row;
+    if (counts.retries) return { ...row, atRisk: true, note: 'it has been sent again' };
+    if (sdkRetries) return { ...row, atRisk: true, note: 'its SDK retries' };
+    const clientRetries = this.#retrying.has(`${counts.service} ${counts.upstream}`);
+    return clientRetries ? { ...row, atRisk: true, note: 'other calls to this upstream are retried' } : row;
+  }
+
+  #row<Row>(rows: Map<string, Row>, key: string, create: () => Row): Row | undefined {
+    if (!rows.has(key) && rows.size < MAX_ROWS) rows.set(key, create());
+    this.overflowed ||= !rows.has(key);
+    return rows.get(key);
+  }
+}

@@ -1,0 +1,105 @@
+// A report as data. `--format json` prints it as it is, so names here are public.
+import type { Failure, Outcome } from '../model/attempt.js';
+import type { BlindSpot } from '../model/blind-spot.js';
+import type { Confidence, Finding, RuleId, Severity } from '../model/finding.js';
+import type { Place } from '../model/fingerprint.js';
+
+/** One attempt in an example's timeline. Times are milliseconds from the start of the first. */
+export interface Step {
+  spanId: string;
+  request: string;
+  startMs: number;
+  endMs: number;
+  outcome: Outcome;
+  status?: number | undefined;
+  failure?: Failure | undefined;
+  /** The wait that its response asked for. */
+  waitMs?: number | undefined;
+  /** For how long its response said that no quota remained. */
+  quotaSpentMs?: number | undefined;
+  /** `A`, `B` and so on for distinct keys, `none`, or missing when not captured. */
+  key?: string | undefined;
+}
+
+export interface Example {
+  traceId: string;
+  spanId: string;
+  /** In the user's tracing UI. */
+  url?: string | undefined;
+  confidence: Confidence;
+  message: string;
+  /** Empty for a finding that was read from the traces without its attempts. */
+  timeline: Step[];
+}
+
+/** The findings that share a fingerprint. Severity and confidence are the highest among them. */
+export interface FindingGroup extends Place {
+  fingerprint: string;
+  rule: RuleId;
+  severity: Severity;
+  confidence: Confidence;
+  count: number;
+  fix: string;
+  failsGate: boolean;
+  /** The baseline's reason, if it accepts these findings. */
+  accepted?: string | undefined;
+  examples: Example[];
+}
+
+export interface WriteEndpoint extends Place {
+  operation?: string | undefined;
+  calls: number;
+  retries: number;
+  unknownOutcomes: number;
+  key: 'carries' | 'lacks' | 'sometimes' | 'ineffective' | 'unknown';
+  /** Nothing stops a repeat from executing, and the client is known to retry. */
+  atRisk: boolean;
+  /** Why it is at risk, or why it needs no key. */
+  note?: string | undefined;
+}
+
+export interface Upstream {
+  upstream: string;
+  requests: number;
+  refusals: number;
+  unknownOutcomes: number;
+}
+
+export interface Gate {
+  failOn: Severity | 'never';
+  minConfidence: Confidence;
+}
+
+export interface AcceptedFinding extends Place {
+  rule: string;
+  reason: string;
+}
+
+export interface Summary {
+  spansRead: number;
+  attempts: number;
+  services: string[];
+  /** The span time that the attempts cover, in ISO 8601. */
+  from?: string | undefined;
+  to?: string | undefined;
+  findings: number;
+  /** Findings that the baseline does not accept, by severity. */
+  open: Record<Severity, number>;
+  accepted: number;
+  gate: Gate & { passed: boolean; failing: number };
+  /** What went uncounted or unlisted because a limit was reached, and input that was left out. */
+  notes: string[];
+}
+
+export interface Report {
+  version: 1;
+  summary: Summary;
+  /** Worst first. */
+  groups: FindingGroup[];
+  findings: Finding[];
+  writes: WriteEndpoint[];
+  upstreams: Upstream[];
+  blindSpots: BlindSpot[];
+  /** Baseline entries that matched nothing. */
+  unusedBaseline: AcceptedFinding[];
+}

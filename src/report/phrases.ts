@@ -1,0 +1,113 @@
+// Wording and tables that the formats share. Everything returned here is plain, unescaped text.
+import type { BlindSpot } from '../model/blind-spot.js';
+import { RULE_IDS } from '../model/finding.js';
+import type { Place } from '../model/fingerprint.js';
+import { duration, list } from '../rules/wording.js';
+import type { Report, Summary, WriteEndpoint } from './model.js';
+
+export interface Table {
+  columns: { title: string; numeric?: true }[];
+  rows: string[][];
+}
+
+const KEY_STATES: Record<WriteEndpoint['key'], string> = {
+  carries: 'carries a key',
+  lacks: 'no key',
+  sometimes: 'only sometimes',
+  ineffective: 'does not protect',
+  unknown: 'cannot be told',
+};
+
+/** Control and direction characters could rewrite a terminal or disguise what a page says. */
+export function visible(text: string): string {
+  return text.replace(
+    /[\p{Cc}\p{Bidi_Control}\p{Zl}\p{Zp}]/gu,
+    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
+  );
+}
+
+export function number(value: number): string {
+  return value.toLocaleString('en-US');
+}
+
+export function counted(count: number, noun: string): string {
+  return `${number(count)} ${noun}${count === 1 ? '' : 's'}`;
+}
+
+export function requestOf({ method, route }: Place): string {
+  return `${method} ${route}`;
+}
+
+export function pathOf({ service, upstream }: Place): string {
+  return `${service} → ${upstream}`;
+}
+
+export function coverage({ attempts, spansRead, services, from, to }: Summary): string {
+  const who = services.length > 3 ? counted(services.length, 'service') : list(services);
+  const period =
+    from && to
+      ? `, over ${duration(Date.parse(to) - Date.parse(from))} from ${from.slice(0, 16).replace('T', ' ')} UTC`
+      : '';
+  return `${counted(attempts, 'HTTP request')} in ${counted(spansRead, 'span')}${who && ` of ${who}`}${period}`;
+}
+
+export function tally({ open, accepted, findings }: Summary): string {
+  if (!findings) return 'No findings';
+  const parts = [counted(open.error, 'error'), counted(open.warning, 'warning')];
+  if (open.info) parts.push(`${number(open.info)} info`);
+  if (accepted) parts.push(`${number(accepted)} accepted`);
+  return parts.join(', ');
+}
+
+export function gateVerdict({ gate }: Summary): string {
+  if (gate.failOn === 'never') return 'No gate is set.';
+  const what = `${gate.minConfidence === 'confirmed' ? 'confirmed ' : ''}finding`;
+  const level = gate.failOn === 'error' ? 'error' : `${gate.failOn} or above`;
+  return gate.passed
+    ? `Gate passed: no new ${what} at ${level}.`
+    : `Gate failed: ${counted(gate.failing, `new ${what}`)} at ${level}.`;
+}
+
+export function blindRules({ rules }: BlindSpot): string {
+  return rules.length === RULE_IDS.length ? 'all rules' : rules.join(', ');
+}
+
+export function blindSpotText({ message, achievedWindowMs }: BlindSpot): string {
+  return achievedWindowMs === undefined
+    ? message
+    : `${message} The window held for only ${duration(achievedWindowMs)}.`;
+}
+
+export function writesTable(writes: readonly WriteEndpoint[]): Table {
+  return {
+    columns: [
+      { title: 'Write' },
+      { title: 'From and to' },
+      { title: 'Calls', numeric: true },
+      { title: 'Retries', numeric: true },
+      { title: 'Unknown', numeric: true },
+      { title: 'Key' },
+      { title: 'Risk' },
+    ],
+    rows: writes.map((write) => [
+      requestOf(write) + (write.operation ? ` (${write.operation})` : ''),
+      pathOf(write),
+      ...[write.calls, write.retries, write.unknownOutcomes].map(number),
+      KEY_STATES[write.key],
+      write.atRisk ? `at risk: ${write.note}` : (write.note ?? ''),
+    ]),
+  };
+}
+
+/** Things to know about the report itself. */
+export function remarks({ summary, unusedBaseline }: Report): string[] {
+  const unused = unusedBaseline.map(
+    (entry) => `The baseline accepts ${entry.rule} at ${requestOf(entry)} (${pathOf(entry)}), which was not seen.`,
+  );
+  return [...summary.notes, ...unused];
+}
+
+/** Prose and the code that it quotes in backticks, by turns. */
+export function splitAtCode(text: string): string[] {
+  return text.split(/`([^`]+)`/);
+}

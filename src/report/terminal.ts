@@ -1,0 +1,83 @@
+import { styleText } from 'node:util';
+import type { FindingGroup, Report } from './model.js';
+import * as say from './phrases.js';
+
+export interface TerminalStyle {
+  colour: boolean;
+  width: number;
+}
+
+type Format = Parameters<typeof styleText>[0];
+
+const SEVERITY_COLOURS = { error: 'red', warning: 'yellow', info: 'blue' } as const;
+
+function wrap(text: string, width: number, indent = '  '): string[] {
+  const lines: string[] = [];
+  for (const word of say.visible(text).split(' ')) {
+    const last = lines.at(-1);
+    if (last !== undefined && last.length + 1 + word.length <= width) lines[lines.length - 1] = `${last} ${word}`;
+    else lines.push(indent + word);
+  }
+  return lines;
+}
+
+function tableLines({ columns, rows }: say.Table): string[] {
+  const all = [columns.map(({ title }) => title), ...rows].map((row) => row.map(say.visible));
+  const widths = columns.map((_, at) =>
+    Math.min(
+      60,
+      all.reduce((most, row) => Math.max(most, row[at]?.length ?? 0), 0),
+    ),
+  );
+  const pad = (cell: string, at: number) =>
+    columns[at]?.numeric ? cell.padStart(widths[at] ?? 0) : cell.padEnd(widths[at] ?? 0);
+  return all.map((row) => `  ${row.map(pad).join('  ')}`.trimEnd());
+}
+
+export function renderTerminal(report: Report, { colour, width }: TerminalStyle): string {
+  const paint = (format: Format, text: string) => (colour ? styleText(format, text, { validateStream: false }) : text);
+  const section = (title: string, lines: string[]) => (lines.length ? [paint('bold', title), ...lines, ''] : []);
+
+  function groupLines(group: FindingGroup): string[] {
+    const title = `${paint(['bold', SEVERITY_COLOURS[group.severity]], group.severity)} ${paint('bold', group.rule)}`;
+    return [
+      `${title}  ${say.visible(say.requestOf(group))}`,
+      paint('dim', `  ${say.visible(say.pathOf(group))} · ${group.confidence} · ${say.counted(group.count, 'time')}`),
+      ...wrap(group.examples[0]?.message ?? '', width),
+      ...wrap(`Fix: ${group.fix}`, width),
+      ...group.examples.map(({ url, traceId }) => paint('dim', `  trace ${say.visible(url ?? traceId)}`)),
+      '',
+    ];
+  }
+
+  const { summary, groups, writes, blindSpots } = report;
+  const accepted = groups.filter((group) => group.accepted !== undefined);
+  const lines = [
+    ...groups.filter((group) => group.accepted === undefined).flatMap(groupLines),
+    ...section(
+      'Accepted in the baseline',
+      accepted.flatMap((group) =>
+        wrap(
+          `${group.rule} ${say.requestOf(group)} (${say.pathOf(group)}), ${say.counted(group.count, 'time')}: ${group.accepted}`,
+          width,
+        ),
+      ),
+    ),
+    ...section('Write endpoints', writes.length ? tableLines(say.writesTable(writes)) : []),
+    ...section(
+      'Blind spots',
+      blindSpots.flatMap((spot) => [
+        ...wrap(`${spot.service}: ${say.blindSpotText(spot)} (${say.counted(spot.count, 'time')})`, width),
+        ...wrap(`Limits: ${say.blindRules(spot)}`, width, '    '),
+        ...wrap(`Cure: ${spot.cure}`, width, '    '),
+      ]),
+    ),
+    ...section(
+      'Notes',
+      say.remarks(report).flatMap((remark) => wrap(remark, width)),
+    ),
+    ...wrap(`Audited ${say.coverage(summary)}.`, width, ''),
+    `${say.tally(summary)}. ${paint(['bold', summary.gate.passed ? 'green' : 'red'], say.gateVerdict(summary))}`,
+  ];
+  return `${lines.join('\n')}\n`;
+}

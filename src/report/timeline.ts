@@ -1,0 +1,30 @@
+import type { Detection } from '../engine/rule-set.js';
+import type { Attempt } from '../model/attempt.js';
+import { endpoint } from '../rules/wording.js';
+import type { Step } from './model.js';
+
+const tenths = (ms: number) => Math.round(ms * 10) / 10;
+
+/** The attempts of a finding's operation and the others that it cites, in start order. */
+export function timelineOf({ operation, attempt, related }: Detection): Step[] {
+  const attempts = [...new Set([...related, attempt, ...operation.attempts])].sort((a, b) => a.start - b.start);
+  const origin = (attempts[0] as Attempt).start;
+  const keys = [...new Set(attempts.flatMap(({ request }) => request.key?.hash ?? []))];
+  return attempts.map((each) => {
+    const { key } = each.request;
+    const { outcome, status, failure, limits } = each.response;
+    const keyName = key ? String.fromCharCode('A'.charCodeAt(0) + keys.indexOf(key.hash)) : undefined;
+    return {
+      spanId: each.spanId,
+      request: endpoint(each),
+      startMs: tenths(each.start - origin),
+      endMs: tenths(each.end - origin),
+      outcome: outcome === 'pending' ? 'unknown' : outcome,
+      status,
+      failure,
+      waitMs: limits?.waitMs,
+      quotaSpentMs: limits?.remaining === 0 ? limits.resetMs : undefined,
+      key: key === null ? 'none' : keyName,
+    };
+  });
+}

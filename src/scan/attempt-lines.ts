@@ -1,0 +1,58 @@
+// Attempts as lines of text that sort by start time, for sorting on disk.
+import type { Attempt } from '../model/attempt.js';
+import type { SpanView } from '../model/span-view.js';
+import { decodeEvidence, encodeEvidence, type StampedEvidence } from '../projection/evidence-stamp.js';
+
+/** Where one span turns up more than once, the copy of the lowest rank is used. */
+export const RANK = { stamped: 0, stock: 1, unended: 2 } as const;
+
+export interface StoredAttempt {
+  attempt: Attempt;
+  spanStart: number;
+  parentSpanId: string | undefined;
+  rank: number;
+  /** The id under which an earlier audit knew its operation. */
+  operationId: string | undefined;
+}
+
+/** Milliseconds, so that copies of a span that were saved at different precisions sort together. */
+const TIME_DIGITS = 16;
+const KEY_LENGTH = TIME_DIGITS + 32 + 16 + 1;
+
+type Fields = [spanStart: number, service: string, method: string, stamp: string, parent: string, operation: string];
+
+export function toLine(attempt: Attempt, span: SpanView, rank: number, operationId: string | undefined): string {
+  const stamp = encodeEvidence(attempt, span.start);
+  const fields: Fields = [
+    span.start,
+    attempt.service,
+    attempt.request.method,
+    stamp,
+    span.parentSpanId ?? '',
+    operationId ?? '',
+  ];
+  // Joined rather than added, which gives one flat string that holds on to nothing.
+  return [
+    String(Math.round(span.start)).padStart(TIME_DIGITS, '0'),
+    attempt.traceId,
+    attempt.spanId,
+    rank,
+    JSON.stringify(fields),
+  ].join('');
+}
+
+export function fromLine(line: string): StoredAttempt | undefined {
+  const [spanStart, service, method, stamp, parentSpanId, operationId] = JSON.parse(line.slice(KEY_LENGTH)) as Fields;
+  const evidence: StampedEvidence | undefined = decodeEvidence(stamp, { start: spanStart, end: spanStart }, method);
+  if (!evidence) return undefined;
+  // Copied, because a slice would keep its whole block of the sorted file in memory.
+  const ids = Buffer.from(line.slice(TIME_DIGITS, KEY_LENGTH - 1), 'hex');
+  const [traceId, spanId] = [ids.toString('hex', 0, 16), ids.toString('hex', 16)];
+  return {
+    attempt: { traceId, spanId, service, parentless: !parentSpanId, ...evidence },
+    spanStart,
+    parentSpanId: parentSpanId || undefined,
+    rank: Number(line[KEY_LENGTH - 1]),
+    operationId: operationId || undefined,
+  };
+}

@@ -1,0 +1,117 @@
+import { Engine } from '../engine/engine.js';
+import type { Detection } from '../engine/rule-set.js';
+import type { Attempt } from '../model/attempt.js';
+import { ATTRIBUTE } from '../model/attribute-names.js';
+import type { BlindSpot } from '../model/blind-spot.js';
+import { type AuditOptions, severitySetting } from '../model/options.js';
+import type { SpanView } from '../model/span-view.js';
+import { SPAN_KIND, type SpanEntry } from '../otlp/spans.js';
+import { attachedFindings, stampedOperationId, unendedSpans } from '../projection/earlier-audit.js';
+import { Projector } from '../projection/projector.js';
+import { Inventory } from '../report/inventory.js';
+import { timelineOf } from '../report/timeline.js';
+import { fromLine, RANK, type StoredAttempt, toLine } from './attempt-lines.js';
+import { inEndOrder } from './end-order.js';
+import { FindingLedger, type LedgerEntry } from './finding-ledger.js';
+import { LineSorter } from './line-sorter.js';
+
+/** A finding waits behind so many others before its timeline is drawn, so that later attempts are in it. */
+const MAX_UNDRAWN = 2000;
+const PROGRESS_STEP = 10_000;
+
+export interface ScanResult {
+  spansRead: number;
+  inventory: Inventory;
+  blindSpots: BlindSpot[];
+  /** Can be read once. */
+  findings: Iterable<LedgerEntry>;
+}
+
+function judgedAlike(a: Attempt | undefined, b: Attempt | undefined): boolean {
+  const judgement = (each: Attempt | undefined) =>
+    each && `${each.request.effect} ${each.request.key?.protects} ${each.response.outcome}`;
+  return judgement(a) === judgement(b);
+}
+
+/** Audits spans that come in any order, any number of times, in bounded memory. */
+export class Scanner {
+  spansRead = 0;
+  readonly #options: AuditOptions;
+  readonly #projector: Projector;
+  /** Shows what the route options change. */
+  readonly #withoutRoutes: Projector;
+  readonly #attempts = new LineSorter();
+  readonly #ledger = new FindingLedger();
+
+  constructor(options: AuditOptions, secret: string | undefined) {
+    this.#options = options;
+    this.#projector = new Projector(secret, options.routes);
+    this.#withoutRoutes = new Projector(secret, []);
+  }
+
+  /** @throws MalformedError */
+  add(entries: readonly SpanEntry[]): void {
+    for (const entry of entries) {
+      this.spansRead++;
+      if (entry.kind !== SPAN_KIND.client && !entry.mentionsAudit) continue;
+      const span = entry.decode();
+      if (entry.kind === SPAN_KIND.client)
+        this.#store(span, ATTRIBUTE.evidence in span.attributes ? RANK.stamped : RANK.stock);
+      if (!entry.mentionsAudit) continue;
+      for (const unended of unendedSpans(span)) this.#store(unended, RANK.unended);
+      for (const finding of attachedFindings(span)) {
+        const severity = severitySetting(this.#options.rules, finding.rule) ?? finding.severity;
+        if (severity !== 'off') this.#ledger.addAttached({ ...finding, severity });
+      }
+    }
+  }
+
+  /** @param onProgress Gets the share of attempts that have been audited. */
+  finish(onProgress?: (share: number) => void): ScanResult {
+    const engine = new Engine(this.#options);
+    const inventory = new Inventory();
+    const earlierIds = new WeakMap<Attempt, string>();
+    const undrawn: Detection[] = [];
+    const draw = (detections: Detection[]) => {
+      for (const detection of detections) {
+        const operationId = earlierIds.get(detection.attempt) ?? detection.finding.operationId;
+        this.#ledger.addOwn({ finding: { ...detection.finding, operationId }, timeline: timelineOf(detection) });
+      }
+    };
+
+    for (const { attempt, operationId } of inEndOrder(this.#sortedAttempts(onProgress))) {
+      if (operationId) earlierIds.set(attempt, operationId);
+      const { number, detections } = engine.observe(attempt, attempt.end);
+      inventory.add(attempt, number);
+      for (const detection of detections) undrawn.push(detection);
+      if (undrawn.length > 2 * MAX_UNDRAWN) draw(undrawn.splice(0, undrawn.length - MAX_UNDRAWN));
+    }
+    draw(undrawn);
+    for (const operation of engine.unsettled()) draw(engine.settle(operation));
+    if (!inventory.attempts) engine.blindSpots.count('no-client-spans', 'all services', this.spansRead);
+    return {
+      spansRead: this.spansRead,
+      inventory,
+      blindSpots: engine.blindSpots.list(),
+      findings: this.#ledger.entries(),
+    };
+  }
+
+  #store(span: SpanView, rank: number): void {
+    const attempt = this.#projector.project(span);
+    const operationId = stampedOperationId(span.attributes);
+    if (attempt) this.#attempts.add(toLine(attempt, span, rank, operationId));
+    if (operationId && this.#options.routes.length && !judgedAlike(attempt, this.#withoutRoutes.project(span))) {
+      this.#ledger.overrule(operationId);
+    }
+  }
+
+  *#sortedAttempts(onProgress: ((share: number) => void) | undefined): Generator<StoredAttempt> {
+    let done = 0;
+    for (const line of this.#attempts.sorted()) {
+      if (++done % PROGRESS_STEP === 0) onProgress?.(done / this.#attempts.count);
+      const stored = fromLine(line);
+      if (stored) yield stored;
+    }
+  }
+}
