@@ -1,7 +1,8 @@
+/** Gravest first. */
 export const RULE_IDS = [
-  'unsafe-retry',
   'duplicate-execution',
   'concurrent-duplicate',
+  'unsafe-retry',
   'key-changed',
   'key-reused',
   'unresolved-outcome',

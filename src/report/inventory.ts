@@ -14,6 +14,8 @@ interface WriteTally extends Place {
   keys: Set<Exclude<WriteEndpoint['key'], 'sometimes'>>;
   /** Its requests come from an SDK that counts its attempts or is known to retry. */
   sdkRetries: boolean;
+  /** Its service and upstream, with the port that a place leaves out on loopback. */
+  connection: string;
 }
 
 function keyStateOf({ request: { key } }: Attempt) {
@@ -57,7 +59,8 @@ export class Inventory {
     this.from = Math.min(this.from, attempt.start);
     this.to = Math.max(this.to, attempt.end);
     if (this.services.size < MAX_ROWS) this.services.add(place.service);
-    if (number > 1 && this.#retrying.size < MAX_ROWS) this.#retrying.add(`${place.service} ${place.upstream}`);
+    const connection = `${place.service} ${request.upstream}`;
+    if (number > 1 && this.#retrying.size < MAX_ROWS) this.#retrying.add(connection);
 
     const upstream = this.#row(this.#upstreams, request.upstream, () => ({
       upstream: request.upstream,
@@ -81,6 +84,7 @@ export class Inventory {
       unknownOutcomes: 0,
       keys: new Set<never>(),
       sdkRetries: false,
+      connection,
     }));
     if (!write) return;
     write.calls++;
@@ -101,7 +105,7 @@ export class Inventory {
     return [...this.#upstreams.values()].sort((a, b) => b.requests - a.requests);
   }
 
-  #judge({ effect, keys, sdkRetries, ...counts }: WriteTally): WriteEndpoint {
+  #judge({ effect, keys, sdkRetries, connection, ...counts }: WriteTally): WriteEndpoint {
     const key = overallKey(keys);
     const row = { ...counts, key, atRisk: false };
     if (effect === 'deduplicated') return { ...row, note: 'deduplicated by the upstream' };
@@ -110,7 +114,7 @@ export class Inventory {
     if (key === 'carries' || key === 'unknown') return row;
     if (counts.retries) return { ...row, atRisk: true, note: 'it has been sent again' };
     if (sdkRetries) return { ...row, atRisk: true, note: 'its SDK retries' };
-    const clientRetries = this.#retrying.has(`${counts.service} ${counts.upstream}`);
+    const clientRetries = this.#retrying.has(connection);
     return clientRetries ? { ...row, atRisk: true, note: 'other calls to this upstream are retried' } : row;
   }
 

@@ -43,7 +43,7 @@ function traceLink({ traceId, url }: Example): string {
 function groupBlocks(group: FindingGroup): string[] {
   return [
     `### ${group.severity}: ${group.rule} at ${code(say.requestOf(group))}`,
-    `${code(say.pathOf(group))} · ${group.confidence} · ${say.counted(group.count, 'time')}`,
+    `${code(say.pathOf(group))} · ${group.confidence} · ${say.howOften(group.count)}`,
     escapeMarkdown(group.examples[0]?.message ?? ''),
     group.accepted === undefined ? `**Fix.** ${prose(group.fix)}` : `**Accepted.** ${escapeMarkdown(group.accepted)}`,
     `Traces: ${group.examples.map(traceLink).join(', ')}`,
@@ -66,7 +66,7 @@ export function renderMarkdown(report: Report): string {
       bullets(
         blindSpots.map(
           (spot) =>
-            `${code(spot.service)}, ${say.counted(spot.count, 'time')}: ${say.blindSpotText(spot)} Limits ${say.blindRules(spot)}. **Cure.** ${prose(spot.cure)}`,
+            `${code(spot.service)}, ${say.howOften(spot.count)}: ${say.blindSpotText(spot)} Limits ${say.blindRules(spot)}. **Cure.** ${prose(spot.cure)}`,
         ),
       ),
     ),

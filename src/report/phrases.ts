@@ -34,6 +34,10 @@ export function counted(count: number, noun: string): string {
   return `${number(count)} ${noun}${count === 1 ? '' : 's'}`;
 }
 
+export function howOften(count: number): string {
+  return count === 1 ? 'once' : `${number(count)} times`;
+}
+
 export function requestOf({ method, route }: Place): string {
   return `${method} ${route}`;
 }

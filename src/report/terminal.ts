@@ -42,7 +42,7 @@ export function renderTerminal(report: Report, { colour, width }: TerminalStyle)
     const title = `${paint(['bold', SEVERITY_COLOURS[group.severity]], group.severity)} ${paint('bold', group.rule)}`;
     return [
       `${title}  ${say.visible(say.requestOf(group))}`,
-      paint('dim', `  ${say.visible(say.pathOf(group))} · ${group.confidence} · ${say.counted(group.count, 'time')}`),
+      paint('dim', `  ${say.visible(say.pathOf(group))} · ${group.confidence} · ${say.howOften(group.count)}`),
       ...wrap(group.examples[0]?.message ?? '', width),
       ...wrap(`Fix: ${group.fix}`, width),
       ...group.examples.map(({ url, traceId }) => paint('dim', `  trace ${say.visible(url ?? traceId)}`)),
@@ -58,7 +58,7 @@ export function renderTerminal(report: Report, { colour, width }: TerminalStyle)
       'Accepted in the baseline',
       accepted.flatMap((group) =>
         wrap(
-          `${group.rule} ${say.requestOf(group)} (${say.pathOf(group)}), ${say.counted(group.count, 'time')}: ${group.accepted}`,
+          `${group.rule} ${say.requestOf(group)} (${say.pathOf(group)}), ${say.howOften(group.count)}: ${group.accepted}`,
           width,
         ),
       ),
@@ -67,7 +67,7 @@ export function renderTerminal(report: Report, { colour, width }: TerminalStyle)
     ...section(
       'Blind spots',
       blindSpots.flatMap((spot) => [
-        ...wrap(`${spot.service}: ${say.blindSpotText(spot)} (${say.counted(spot.count, 'time')})`, width),
+        ...wrap(`${spot.service}: ${say.blindSpotText(spot)} (${say.howOften(spot.count)})`, width),
         ...wrap(`Limits: ${say.blindRules(spot)}`, width, '    '),
         ...wrap(`Cure: ${spot.cure}`, width, '    '),
       ]),

@@ -7,6 +7,7 @@ interface ClientAdvice {
   key?: string;
   /** How to make it wait as told. */
   wait?: string;
+  quota?: string;
   backoff?: string;
   /** How to stop it retrying a request that is simply wrong. */
   futile?: string;
@@ -41,6 +42,7 @@ const ADVICE: ReadonlyMap<string, ClientAdvice> = new Map([
     'octokit',
     {
       resend: "Octokit's retry plugin resends writes after a 5xx: pass `request: { retries: 0 }` for this call.",
+      quota: '@octokit/plugin-throttling waits for the reset when GitHub refuses.',
       wait: "Octokit's retry plugin keeps to its own schedule: add @octokit/plugin-throttling, which reads GitHub's limits.",
     },
   ],

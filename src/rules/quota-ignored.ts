@@ -30,7 +30,7 @@ export const quotaIgnored: Rule<'quota-ignored'> = {
       fix: withAdvice(
         'Read the remaining quota from every response (`parseLimitHeaders`), and hold all calls to this upstream until the reset once it reaches zero.',
         attempt,
-        'wait',
+        'quota',
       ),
       unseen,
     };

@@ -8,6 +8,8 @@ import { timeline } from './timeline.js';
 
 /** The page runs no script and loads nothing, and says so to the browser. */
 const POLICY = "default-src 'none'; style-src 'unsafe-inline'";
+/** More findings than this do not fit one screen, and get a table of contents. */
+const OVERVIEW_FROM = 3;
 
 function prose(text: string): Markup {
   return html`${say.splitAtCode(text).map((part, at) => (at % 2 ? html`<code>${part}</code>` : part))}`;
@@ -28,16 +30,26 @@ function headline({ groups, summary, blindSpots }: Report): string {
 }
 
 function figures({ summary, writes, blindSpots }: Report): Markup {
-  const figure = (count: number, label: string, tone: string, target: string) =>
-    html`<a class="card ${count > 0 && tone}" href="#${target}"><b>${say.number(count)}</b>${label}</a>`;
+  const figure = (count: number, label: string, tone: string, target: string, outOf = '') =>
+    html`<a class="card ${count > 0 && tone}" href="#${target}"><b>${say.number(count)}${outOf}</b>${label}</a>`;
   const plural = (count: number, noun: string) => `${noun}${count === 1 ? '' : 's'}`;
   const atRisk = writes.filter((write) => write.atRisk).length;
   return html`<nav class="figures">${[
     figure(summary.open.error, plural(summary.open.error, 'error'), 'error', 'findings'),
     figure(summary.open.warning, plural(summary.open.warning, 'warning'), 'warning', 'findings'),
-    figure(atRisk, `of ${say.counted(writes.length, 'write endpoint')} at risk`, 'error', 'writes'),
+    figure(atRisk, 'write endpoints at risk', 'error', 'writes', ` of ${say.number(writes.length)}`),
     figure(blindSpots.length, plural(blindSpots.length, 'blind spot'), 'info', 'blind-spots'),
   ]}</nav>`;
+}
+
+function overview(groups: readonly FindingGroup[]): Markup {
+  const rows = groups.map(
+    (group) => html`<tr><td><a class="rule ${group.severity}" href="#${group.fingerprint}">${group.rule}</a></td>
+<td><code>${say.requestOf(group)}</code></td><td>${say.pathOf(group)}</td><td>${group.severity}, ${group.confidence}</td>
+<td class="numeric">${say.number(group.count)}</td></tr>`,
+  );
+  return html`<div class="card scroll"><table><thead><tr><th>Rule</th><th>Request</th><th>From and to</th><th>Level</th>
+<th class="numeric">Times</th></tr></thead><tbody>${rows}</tbody></table></div>`;
 }
 
 function traceLine({ traceId, url }: Example): Markup {
@@ -50,7 +62,7 @@ function finding(group: FindingGroup): Markup {
   const accepted = group.accepted !== undefined;
   return html`<article class="card ${!accepted && group.severity}" id="${group.fingerprint}">
 <header><h3><span class="rule">${group.rule}</span> <code>${say.requestOf(group)}</code></h3>
-<span class="soft">${say.pathOf(group)} · ${group.severity} · ${group.confidence} · ${say.counted(group.count, 'time')}</span></header>
+<span class="soft">${say.pathOf(group)} · ${group.severity} · ${group.confidence} · ${say.howOften(group.count)}</span></header>
 <p>${first?.message}</p>${first && timeline(first)}
 <p class="fix">${accepted ? html`<b>Accepted.</b> ${group.accepted}` : html`<b>Fix.</b> ${prose(group.fix)}`}</p>${first && traceLine(first)}
 ${
@@ -71,7 +83,7 @@ function table({ columns, rows }: say.Table, isMarked: (row: number) => boolean)
 
 function blindSpot(spot: BlindSpot): Markup {
   return html`<article class="card info"><header><h3><span class="rule">${spot.reason}</span> ${spot.service}</h3>
-<span class="soft">${say.counted(spot.count, 'time')}</span></header>
+<span class="soft">${say.howOften(spot.count)}</span></header>
 <p>${say.blindSpotText(spot)} <span class="soft">Limits ${say.blindRules(spot)}.</span></p>
 <p class="fix"><b>Cure.</b> ${prose(spot.cure)}</p></article>`;
 }
@@ -90,7 +102,7 @@ export function renderHtml(report: Report): string {
 <p class="soft">${say.coverage(summary)}.${summary.gate.failOn !== 'never' && html` <span class="gate ${summary.gate.passed ? 'good' : 'error'}">${say.gateVerdict(summary)}</span>`}</p>
 ${figures(report)}
 <h2 id="findings">Findings, worst first</h2>
-${open.length ? open.map(finding) : none('None.')}
+${open.length > OVERVIEW_FROM && overview(open)}${open.length ? open.map(finding) : none('None.')}
 <h2 id="writes">Write endpoints</h2>
 ${writes.length ? [none('An unkeyed write behind a retrying client is a risk before its first timeout.'), table(say.writesTable(writes), (at) => writes[at]?.atRisk ?? false)] : none('No write was seen.')}
 <h2 id="blind-spots">Blind spots</h2>

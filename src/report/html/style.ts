@@ -31,7 +31,8 @@ article header .soft { margin-left: auto; }
 summary { cursor: pointer; color: var(--soft); font-size: 13px; margin-top: 8px; }
 .scroll { margin-top: 12px; overflow-x: auto; }
 table { width: 100%; min-width: 720px; border-collapse: collapse; font-size: 14px; }
-th, td { padding: 8px 12px; text-align: left; vertical-align: top; }
+td a { font-weight: 600; }
+th, td { padding: 6px 12px; text-align: left; vertical-align: top; }
 th { color: var(--soft); font-size: 12px; white-space: nowrap; }
 td { border-top: 1px solid var(--line); overflow-wrap: break-word; }
 .numeric { text-align: right; font-variant-numeric: tabular-nums; }
@@ -45,6 +46,7 @@ tr.error td:last-child { color: var(--error); font-weight: 600; }
 .bar { min-width: 6px; margin-left: -1px; border-radius: 3px; background: var(--tone); }
 .pause { top: 0; border-bottom: 2px dotted var(--soft); color: var(--soft); font-size: 11px; line-height: 13px; text-align: center; white-space: nowrap; }
 .wait { overflow: hidden; padding-left: 12px; border: 1px dashed var(--info); border-radius: 3px; color: var(--info); font-size: 11px; line-height: 14px; white-space: nowrap; }
+.goes-on { border-right: 0; } .goes-on::after { content: " →"; }
 .result b { display: block; color: var(--label, var(--tone)); line-height: 1.2; }
 .succeeded { --tone: var(--good); } .refused, .not_sent { --tone: var(--soft); } .redirected { --tone: var(--info); }
 .unknown { --tone: repeating-linear-gradient(135deg, var(--doubt) 0 5px, #f6c76f 5px 9px); --label: var(--warning); }

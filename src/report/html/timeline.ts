@@ -55,7 +55,8 @@ export function timeline({ timeline: steps, spanId }: Example): Markup | undefin
     return html`<li class="${step.outcome}${step.spanId === spanId && ' at-fault'}">
 <span class="who">${severalRequests ? html`<code>${step.request}</code>` : `Request ${at + 1}`}</span>
 <span class="track">${pause > 0 && html`<span class="pause" style="${stretch(pauseFrom, step.startMs)}">${pause / total > LABEL_SHARE && duration(pause)}</span>`}${
-      wait && html`<span class="wait" style="${stretch(step.endMs, step.endMs + wait.ms)}">${wait.label}</span>`
+      wait &&
+      html`<span class="wait${step.endMs + wait.ms > total && ' goes-on'}" style="${stretch(step.endMs, step.endMs + wait.ms)}">${wait.label}</span>`
     }<span class="bar" style="${stretch(step.startMs, step.endMs)}"></span></span>
 <span class="result"><b>${answer} · ${MEANINGS[step.outcome]}</b><small>${details.filter(Boolean).join(' · ')}</small></span></li>`;
   });
