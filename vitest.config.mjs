@@ -11,7 +11,8 @@ export default defineConfig({
           name: 'integration',
           include: ['test/integration/**/*.test.mjs'],
           testTimeout: 600_000,
-          hookTimeout: 900_000,
+          // The first run builds the Collector and Jaeger.
+          hookTimeout: 3_600_000,
           fileParallelism: false,
         },
       },
