@@ -1,6 +1,7 @@
 import { type Attempt, isWrite } from '../model/attempt.js';
 import { startedAfter } from '../model/comparison.js';
 import { RULE_IDS, type RuleId } from '../model/finding.js';
+import { operationIdOf } from '../model/fingerprint.js';
 import type { Operation } from '../model/operation.js';
 
 /** Keeps the cost of each rule constant. It exceeds the longest run that a threshold may ask for. */
@@ -34,7 +35,7 @@ export class TrackedOperation implements Operation {
   }
 
   get id(): string {
-    return this.#firstSeen.traceId.slice(0, 16) + this.#firstSeen.spanId;
+    return operationIdOf(this.#firstSeen.traceId, this.#firstSeen.spanId);
   }
 
   get latest(): Attempt {

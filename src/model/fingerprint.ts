@@ -32,3 +32,8 @@ export function fingerprintOf(rule: string, place: Place): string {
 export function findingIdOf(rule: string, traceId: string, spanId: string): string {
   return digest([rule, traceId, spanId]);
 }
+
+/** From an operation's first attempt. The right half of a trace id is the random one. */
+export function operationIdOf(traceId: string, spanId: string): string {
+  return traceId.slice(16) + spanId;
+}

@@ -2,7 +2,7 @@
 import type { Attempt } from '../model/attempt.js';
 import { ATTRIBUTE, FINDING_NAME } from '../model/attribute-names.js';
 import { CONFIDENCES, type Finding, RULE_IDS, SEVERITIES } from '../model/finding.js';
-import { findingIdOf, fingerprintOf } from '../model/fingerprint.js';
+import { findingIdOf, fingerprintOf, operationIdOf } from '../model/fingerprint.js';
 import type { Attributes, SpanView } from '../model/span-view.js';
 import { encodeEvidence, oneOf } from './evidence-stamp.js';
 
@@ -39,7 +39,7 @@ function findingFrom(attributes: Attributes, span: SpanView): Finding | undefine
       spanId: id,
     })),
     ...place,
-    operationId: stampedOperationId(attributes) ?? span.traceId.slice(0, 16) + spanId,
+    operationId: stampedOperationId(attributes) ?? operationIdOf(span.traceId, spanId),
   };
 }
 

@@ -356,7 +356,7 @@ test('a finding says what happened, what it costs and how this client is fixed',
     method: 'POST',
     upstream: 'api.example:443',
     route: '/orders',
-    operationId: '00000000000000000000000000000001',
+    operationId: '000000000000000a0000000000000001',
   });
 });
 

@@ -1,5 +1,5 @@
 // What only a process of its own can show. These run the built package.
-import { cpSync, symlinkSync } from 'node:fs';
+import { cpSync, readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { attributesOf, findingEventsIn, startOtlpReceiver } from '../support/otlp-receiver.mjs';
@@ -117,10 +117,12 @@ test('under the record-only sampler, an unsampled fault reaches the callback and
   expect(received[0].headers.traceparent).toMatch(/-0[02]$/);
 });
 
-test('the demo shows the double fill with its finding, then the fix', async () => {
+test('the demo shows the double fill with its finding, then the fix, and writes its report', async () => {
   const { code, stdout } = await runNode(['examples/demo/run.mjs']);
   expect(code).toBe(0);
   expect(stdout).toMatch(
     /200 shares bought.*unsafe-retry \(error, confirmed\).*100 shares bought.*exported trace: none/s,
   );
+  const report = readFileSync(new URL(stdout.match(/Open (file:.*)\n$/)[1]), 'utf8');
+  expect(report).toContain('<h1>1 place can execute twice</h1>');
 });

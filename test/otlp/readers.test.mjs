@@ -1,0 +1,47 @@
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { jsonSpans } from '../../src/otlp/json-reader.ts';
+import { protobufSpans } from '../../src/otlp/protobuf-reader.ts';
+import { anyRequest } from '../support/otlp-arbitraries.mjs';
+import { decode, encode } from '../support/otlp-protobuf.mjs';
+
+function plain({ intValue, arrayValue, kvlistValue: _, ...others }, nested = false) {
+  if (arrayValue) return nested ? undefined : (arrayValue.values ?? []).map((value) => plain(value, true));
+  return intValue === undefined ? Object.values(others)[0] : Number(intValue);
+}
+const record = (attributes = []) => Object.fromEntries(attributes.map(({ key = '', value }) => [key, plain(value)]));
+
+/** What the audit should see, worked out from the independent decoder's result. */
+function spansAccordingTo({ resourceSpans = [] }) {
+  return resourceSpans.flatMap(({ resource, scopeSpans = [] }) =>
+    scopeSpans.flatMap(({ spans = [] }) =>
+      spans.map((span) => ({
+        kind: span.kind ?? 0,
+        traceId: span.traceId,
+        spanId: span.spanId,
+        parentSpanId: /^0*$/.test(span.parentSpanId ?? '') ? undefined : span.parentSpanId,
+        name: span.name ?? '',
+        service: record(resource.attributes)['service.name'] || 'unknown_service',
+        start: Number(span.startTimeUnixNano) / 1e6,
+        end: Math.max(Number(span.startTimeUnixNano), Number(span.endTimeUnixNano)) / 1e6,
+        attributes: record(span.attributes),
+        events: (span.events ?? []).map(({ name = '', attributes }) => ({ name, attributes: record(attributes) })),
+        isError: span.status.code === 2,
+        statusMessage: span.status.message || undefined,
+      })),
+    ),
+  );
+}
+
+test('both readers agree with an independent decoder', () => {
+  const read = (entries) => entries.map((entry) => ({ kind: entry.kind, ...entry.decode() }));
+  fc.assert(
+    fc.property(anyRequest, (request) => {
+      const bytes = encode(request);
+      const expected = spansAccordingTo(decode(bytes));
+      expect(read(protobufSpans(bytes))).toEqual(expected);
+      expect(read(jsonSpans(request))).toEqual(expected);
+    }),
+    { seed: 9, numRuns: 300 },
+  );
+});
