@@ -4,6 +4,7 @@ import { InputError } from '../model/input-error.js';
 import { EXIT, printProblem, VERSION } from './console.js';
 import { addRunCommand } from './run.js';
 import { addScanCommand } from './scan.js';
+import { addSidecarCommand } from './sidecar.js';
 
 const program = new Command('retry-audit')
   .description(
@@ -14,6 +15,7 @@ const program = new Command('retry-audit')
   .exitOverride();
 addScanCommand(program);
 addRunCommand(program);
+addSidecarCommand(program);
 
 // A reader such as `head` may leave early, which must not change the exit code.
 process.stdout.on('error', (error: NodeJS.ErrnoException) => {

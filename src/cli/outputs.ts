@@ -30,25 +30,30 @@ function writing(path: string, write: () => void): void {
   try {
     write();
   } catch (error) {
-    throw new InputError(`${path}: cannot write the report: ${causeOf(error)}`);
+    throw new InputError(`${path}: cannot be written: ${causeOf(error)}`);
   }
 }
 
-/** Checks the paths now, so that a long run does not end in a report that cannot be saved. */
+/** Checks a path now, so that a long run does not end in a file that cannot be saved. */
+export function prepareToWrite(path: string): void {
+  writing(path, () => {
+    mkdirSync(dirname(path), { recursive: true });
+    accessSync(dirname(path), constants.W_OK);
+  });
+}
+
 export function planOutputs(format: Format | undefined, paths: readonly string[]): Output[] {
   if (format && paths.length > 1)
     throw new InputError('with several --output files, leave out --format: each extension decides');
   const files = paths.map((path): Output => {
+    if (path === '-') return { format: format ?? 'terminal' };
     const chosen = format ?? FORMAT_BY_EXTENSION[extname(path).toLowerCase()];
     if (!chosen)
       throw new InputError(`${path}: give --format, or end the name in ${Object.keys(FORMAT_BY_EXTENSION).join(', ')}`);
-    writing(path, () => {
-      mkdirSync(dirname(path), { recursive: true });
-      accessSync(dirname(path), constants.W_OK);
-    });
+    prepareToWrite(path);
     return { format: chosen, path };
   });
-  return format && files.length ? files : [...files, { format: format ?? 'terminal' }];
+  return files.some(({ path }) => format || !path) ? files : [...files, { format: format ?? 'terminal' }];
 }
 
 function screenStyle(): TerminalStyle {

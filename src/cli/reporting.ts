@@ -1,6 +1,6 @@
 // What `scan` and `run` share: their flags, and the way from spans to a report and an exit code.
 import { existsSync } from 'node:fs';
-import { relative, sep } from 'node:path';
+import { relative, resolve, sep } from 'node:path';
 import { type Command, Option } from 'commander';
 import { readBaseline, writeBaseline } from '../config/baseline.js';
 import { type Config, FAIL_ON_LEVELS, loadConfig, traceUrlSchema } from '../config/config.js';
@@ -12,7 +12,7 @@ import type { Gate, Report } from '../report/model.js';
 import { counted } from '../report/phrases.js';
 import { Scanner } from '../scan/scanner.js';
 import { clearProgress, EXIT, printProblem, showProgress } from './console.js';
-import { FORMATS, type Format, type Output, planOutputs, writeOutputs } from './outputs.js';
+import { FORMATS, type Format, type Output, planOutputs, prepareToWrite, writeOutputs } from './outputs.js';
 
 export interface ReportFlags {
   config?: string;
@@ -58,6 +58,8 @@ export function addReportFlags(command: Command): Command {
 export class ReportingAudit {
   readonly config: Config;
   readonly outputs: Output[];
+  /** The absolute paths of the config, the baseline and the reports. */
+  readonly ownFiles: string[];
   readonly scanner: Scanner;
   readonly #settings: ReportSettings;
   readonly #notes: string[] = [];
@@ -71,6 +73,7 @@ export class ReportingAudit {
     if (flags.accept !== undefined) {
       if (!baseline) throw new InputError('--accept needs --baseline, or `baseline` in the config file');
       if (!flags.accept.trim()) throw new InputError('--accept needs a reason');
+      prepareToWrite(baseline);
       this.#accepting = { path: baseline, reason: flags.accept.trim() };
     }
     this.config = config;
@@ -83,6 +86,12 @@ export class ReportingAudit {
       notes: this.#notes,
     };
     this.outputs = planOutputs(flags.format, flags.output ?? []);
+    const settingsFiles = [config.path, baseline].flatMap((path) => (path ? resolve(path) : []));
+    const reports = this.outputs.flatMap(({ path }) => (path ? resolve(path) : []));
+    const overwritten = reports.find((path) => settingsFiles.includes(path));
+    if (overwritten)
+      throw new InputError(`${overwritten}: the report would overwrite it. To update a baseline, use --accept`);
+    this.ownFiles = [...settingsFiles, ...reports];
     this.scanner = new Scanner(config, secret);
   }
 

@@ -3,13 +3,9 @@ import { randomBytes } from 'node:crypto';
 import { constants } from 'node:os';
 import type { Command } from 'commander';
 import { causeOf, InputError } from '../model/input-error.js';
-import { ACCEPTED, type ExportRequest } from '../otlp/exchange.js';
-import { parseJsonBody } from '../otlp/json-body.js';
-import { jsonSpans } from '../otlp/json-reader.js';
-import { isObject } from '../otlp/json-values.js';
-import { protobufSpans } from '../otlp/protobuf-reader.js';
+import { readBatch } from '../otlp/batch.js';
+import { ACCEPTED } from '../otlp/exchange.js';
 import { OtlpServer } from '../otlp/server.js';
-import { MalformedError, type SpanEntry } from '../otlp/spans.js';
 import { MAX_MESSAGE_BYTES } from '../scan/limits.js';
 import { EXIT, printProblem } from './console.js';
 import { addReportFlags, type ReportFlags, ReportingAudit } from './reporting.js';
@@ -25,13 +21,6 @@ const NO_SPANS = [
   '  - it shuts the SDK down before it exits, so that the last batch is sent;',
   '  - it is not in a container, or behind a test runner that clears the environment.',
 ];
-
-function spansOf({ encoding, body }: ExportRequest): SpanEntry[] {
-  if (encoding === 'protobuf') return protobufSpans(body);
-  const request = parseJsonBody(body);
-  if (!isObject(request)) throw new MalformedError('expected a JSON object');
-  return jsonSpans(request);
-}
 
 /** Resolves to the command's exit code, as a shell would give it. */
 function execute(
@@ -67,7 +56,7 @@ async function run(command: string[], flags: ReportFlags): Promise<void> {
     maxBodyBytes: MAX_MESSAGE_BYTES,
     maxBufferedBytes: 3 * MAX_MESSAGE_BYTES,
     onExport(request) {
-      if (request.signal === 'traces') audit.scanner.add(spansOf(request));
+      if (request.signal === 'traces') audit.scanner.add(readBatch(request.body, request.encoding).spans);
       return ACCEPTED;
     },
     onReply(signal, { message }) {

@@ -11,12 +11,12 @@ async function scan(given: string[], flags: ReportFlags): Promise<void> {
   const paths = given.length ? given : [STANDARD_INPUT];
   const audit = new ReportingAudit(flags, process.env.RETRY_AUDIT_SECRET);
   const { scanner } = audit;
-  const files = await listTraceFiles(paths);
-  const overwritten = audit.outputs.find(
-    ({ path }) => path && files.some((file) => resolve(file.path) === resolve(path)),
+  const overwritten = given.find((path) =>
+    audit.outputs.some((output) => output.path && resolve(output.path) === resolve(path)),
   );
   if (overwritten)
-    throw new InputError(`${overwritten.path}: it is among the files to scan, so the report would overwrite it`);
+    throw new InputError(`${overwritten}: it is among the files to scan, so the report would overwrite it`);
+  const files = await listTraceFiles(paths, audit.ownFiles, (text) => audit.warn(text));
 
   const totalBytes = files.reduce((sum, file) => sum + file.bytes, 0);
   let bytesRead = 0;

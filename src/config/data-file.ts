@@ -43,17 +43,21 @@ function parse(text: string, path: string): unknown {
     throw new InputError(`${path}: line ${line}, column ${col}: ${problem.message}`);
   }
   try {
-    return document.toJS();
+    // A YAML key with nothing under it, as when its entries are commented out, is left out.
+    return document.toJS({
+      reviver: (key, value) =>
+        value === null && ['rules', 'routes', 'window'].includes(String(key)) ? undefined : value,
+    });
   } catch (error) {
-    throw new InputError(`${path}: ${causeOf(error)}`);
+    throw new InputError(`${path}: ${causeOf(error)}. A value that starts with * needs quotes`);
   }
 }
 
 /** Reads a JSON or YAML file that a person may have edited. */
 export function readDataFile<Schema extends z.ZodType>(path: string, schema: Schema): z.output<Schema> {
-  const value = parse(readText(path), path);
-  if (value === null) throw new InputError(`${path}: it is empty`);
-  const result = schema.safeParse(value);
+  const text = readText(path);
+  if (!text.trim()) throw new InputError(`${path}: it is empty`);
+  const result = schema.safeParse(parse(text, path) ?? {});
   if (!result.success) throw new InputError(`${path}: ${describeProblems(result.error).slice(0, 10).join('; ')}`);
   return result.data;
 }

@@ -11,7 +11,7 @@ import {
 } from '../model/comparison.js';
 import { namesAnAction } from '../projection/route-template.js';
 import { OperationIndex } from './operation-index.js';
-import { isUnscoped, scopeOf } from './scope.js';
+import { channelOf, isUnscoped, scopeOf } from './scope.js';
 import type { TrackedOperation } from './tracked-operation.js';
 import { undoableAt, undoesAt } from './undoing.js';
 
@@ -31,13 +31,13 @@ export interface LinkKeys {
 }
 
 export function linkKeysOf(attempt: Attempt): LinkKeys {
-  const { method, upstream, resource, query, name, payload, caller, key, invocation } = attempt.request;
+  const { method, resource, query, name, payload, caller, key, invocation } = attempt.request;
   const url = `${scopeOf(attempt)} ${method} ${resource}?${query}`;
   return {
     url,
     request: payload === undefined ? undefined : `${url} ${name ?? ''} ${payload} ${caller}`,
-    key: key && changesState(attempt.request) ? `key ${attempt.service} ${upstream} ${key.hash}` : undefined,
-    invocation: invocation && `call ${invocation} ${method} ${resource}`,
+    key: key && changesState(attempt.request) ? `${channelOf(attempt)} key ${key.hash}` : undefined,
+    invocation: invocation && `${channelOf(attempt)} call ${invocation} ${method} ${resource}`,
   };
 }
 
@@ -103,6 +103,7 @@ export class Linker {
       ...undoesAt(latest),
     ].filter((key) => typeof key === 'string');
 
+    if (write && !request) this.#markLateOverlaps(operation, keys);
     for (const displaced of this.#index.file(operation, wanted)) {
       if (displaced.latest.request.payload === undefined) displaced.mayHaveBeenResent = true;
     }
@@ -221,6 +222,17 @@ export class Linker {
     const inLoop = neighbours.some((other) => succeededAtOnce(other) && other.latest.start < resumed.latest.start);
     const noPause = attempt.start - resumed.latest.end < NEXT_ITEM_MS;
     return inLoop && (noPause || isUnscoped(attempt)) ? this.#undecided(resumable) : resumed;
+  }
+
+  /** A write that starts late in one that is then given up on may be its resend, or the next item of a worker. */
+  #markLateOverlaps(operation: TrackedOperation, keys: LinkKeys): void {
+    const startsLateIn = (a: Attempt, b: Attempt) =>
+      b.response.status === undefined && a.start > (b.start + b.end) / 2 && a.start < b.end;
+    for (const other of this.#index.get(keys.url)) {
+      if (other === operation || requestsDiffer(other.latest, operation.latest)) continue;
+      if (startsLateIn(other.latest, operation.latest)) operation.mayHaveBeenResent = true;
+      if (startsLateIn(operation.latest, other.latest)) other.mayHaveBeenResent = true;
+    }
   }
 
   #undecided(candidates: readonly TrackedOperation[]): undefined {

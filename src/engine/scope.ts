@@ -5,8 +5,13 @@ export function isUnscoped({ parentless, declaration }: Attempt): boolean {
   return parentless && !declaration;
 }
 
+/** Names all that one service of one tenant sends to one upstream. Every key in the engine holds it. */
+export function channelOf({ tenant = '', service, request }: Attempt): string {
+  return `${tenant} ${service} ${request.upstream}`;
+}
+
 /** Names the requests to one upstream among which equal ones are taken for one action. */
 export function scopeOf(attempt: Attempt): string {
   const within = attempt.declaration?.id ?? (attempt.parentless ? attempt.secretId : attempt.traceId);
-  return `${attempt.service} ${within} ${attempt.request.upstream}`;
+  return `${channelOf(attempt)} ${within}`;
 }

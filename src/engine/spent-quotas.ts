@@ -1,5 +1,6 @@
 import { type Attempt, failed } from '../model/attempt.js';
 import { certainPart, startedAfter } from '../model/comparison.js';
+import { channelOf } from './scope.js';
 
 const MAX_CALLERS = 1024;
 const MAX_PER_CALLER = 4;
@@ -50,7 +51,7 @@ export class SpentQuotas {
     if (remaining !== 0 && (!this.#entries.size || (remaining === undefined && !refusedForQuota(attempt))))
       return undefined;
 
-    const key = `${attempt.service} ${attempt.request.upstream} ${attempt.request.caller}`;
+    const key = `${channelOf(attempt)} ${attempt.request.caller}`;
     let signals = (this.#entries.get(key)?.signals ?? []).filter((signal) => signal.spanId !== attempt.spanId);
     const preceding = signals.filter((signal) => mayShareQuota(signal, attempt) && startedAfter(attempt, signal));
     const foretold = preceding.find((signal) => attempt.start < spentUntil(signal));

@@ -117,6 +117,8 @@ export interface Attempt {
   traceId: string;
   spanId: string;
   service: string;
+  /** Set by the sidecar, which never compares one tenant's requests with another's. */
+  tenant?: string;
   /** The span has no parent, so its trace says nothing about which requests belong together. */
   parentless: boolean;
   start: number;

@@ -7,6 +7,7 @@ export type BlindSpotReason =
   | `${Evidence}-not-captured`
   | 'no-parent-span'
   | 'no-client-spans'
+  | 'unreadable-evidence'
   | 'unpaired'
   | 'unsampled'
   | 'untraced'
@@ -48,7 +49,11 @@ export const BLIND_SPOT_TEXTS: Record<BlindSpotReason, Pick<BlindSpot, 'message'
   },
   'no-client-spans': {
     message: 'None of the spans was an HTTP client span, so nothing was audited.',
-    cure: "Turn on the instrumentation for the program's HTTP client, and check that no route option ignores everything.",
+    cure: "Turn on the instrumentation for the program's HTTP client, shut the SDK down before the program exits, and check that no route option ignores everything.",
+  },
+  'unreadable-evidence': {
+    message: 'The evidence on some spans was cut short or is of a newer format, so those spans were left out.',
+    cure: 'Allow attribute values of 512 characters in the SDK and the collector, and use one version of retry-audit throughout.',
   },
   unpaired: {
     message: 'Client spans could not be paired with their requests, so only their own attributes were audited.',

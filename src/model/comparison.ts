@@ -6,6 +6,8 @@ export type Comparison = 'same' | 'different' | 'unknown';
 export const CLOCK_ERROR_MS = 2;
 /** A client can act on an answer, or on its own abort, this long before the span closes. */
 export const CLOSING_LAG_MS = 25;
+/** A span that closes this soon after its root was given up on together with it. */
+export const GIVEN_UP_WITH_ROOT_MS = 100;
 /** The `Date` header has no fractions. */
 const DATE_RESOLUTION_MS = 1000;
 
@@ -56,6 +58,13 @@ export function startedAfter(later: Attempt, earlier: Attempt): boolean {
   if (later.start < earlier.start || (precise && earlier.response.status !== undefined)) return false;
   const allowance = Math.min(CLOSING_LAG_MS, Math.max(1, (earlier.end - earlier.start) / 2));
   return later.start >= earlier.end - allowance && later.end >= earlier.end - (precise ? 0 : 1);
+}
+
+export type Interval = Pick<Attempt, 'start' | 'end'>;
+
+/** Whether a client span is an SDK's own around its child, rather than a request whose retry inherited its context. */
+export function encloses(parent: Interval, child: Interval): boolean {
+  return child.end <= parent.end + CLOCK_ERROR_MS || child.start < parent.end - CLOSING_LAG_MS;
 }
 
 /** The least time that certainly lies within a wait or reset stated by an upstream. */

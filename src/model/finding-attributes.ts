@@ -1,6 +1,9 @@
 import { ATTRIBUTE } from './attribute-names.js';
 import { type Finding, severityRank } from './finding.js';
 
+/** Leaves room for a span's own events. */
+export const MAX_FINDINGS_PER_SPAN = 32;
+
 /** The attributes of a finding's event or span: enough to rebuild the finding from a trace file. */
 export function findingAttributes(finding: Finding): Record<string, string> {
   return {
@@ -27,4 +30,13 @@ export function summaryAttributes(findings: readonly Finding[]): Record<string, 
     [ATTRIBUTE.severity]: worst.severity,
     [ATTRIBUTE.rules]: [...new Set(findings.map((finding) => finding.rule))].sort().join(','),
   };
+}
+
+export function findingSpanAttributes(finding: Finding): Record<string, string> {
+  return { ...findingAttributes(finding), ...summaryAttributes([finding]) };
+}
+
+/** The same each time, so that a backend can drop a finding span that arrives twice. */
+export function findingSpanId(finding: Finding): string {
+  return finding.id.slice(0, 16);
 }

@@ -6,6 +6,7 @@ const FILE_ERRORS: Readonly<Record<string, string>> = {
   EACCES: 'permission denied',
   EISDIR: 'it is a folder, not a file',
   ENOTDIR: 'a part of the path is not a folder',
+  EADDRINUSE: 'the address is in use',
   ENOSPC: 'the disk is full',
 };
 

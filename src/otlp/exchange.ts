@@ -1,5 +1,6 @@
 // An OTLP request and its reply, whichever transport carries them.
 import type { IncomingHttpHeaders } from 'node:http';
+import { parseLimitHeaders } from '../projection/limit-headers.js';
 
 export type Encoding = 'protobuf' | 'json';
 export type Transport = 'http' | 'grpc';
@@ -41,15 +42,20 @@ export interface ExportReply {
   message?: string | undefined;
   /** The value of Retry-After. */
   retryAfter?: string | undefined;
+  /** The same from gRPC, where it is not rounded to seconds. */
+  retryAfterMs?: number | undefined;
   /** A collector's own response, partial success included, or its `Status` after a failure. */
   body?: { bytes: Buffer; contentType: string } | undefined;
+}
+
+export function retryDelayOf({ retryAfter, retryAfterMs }: ExportReply): number | undefined {
+  return retryAfterMs ?? parseLimitHeaders({ 'retry-after': retryAfter }, new Date()).waitMs;
 }
 
 export const GRPC_CODE = {
   ok: 0,
   unknown: 2,
   invalidArgument: 3,
-  deadlineExceeded: 4,
   permissionDenied: 7,
   resourceExhausted: 8,
   unimplemented: 12,

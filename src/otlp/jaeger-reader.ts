@@ -1,7 +1,6 @@
 // Reads the JSON that Jaeger's UI downloads, in which OpenTelemetry's fields have become tags.
-import { UNKNOWN_SERVICE } from '../model/span-view.js';
 import { isObject, type JsonObject, numberOf, objectsIn, textOf } from './json-values.js';
-import { AUDIT_PREFIX, checkedSpan, SPAN_KIND, type SpanEntry } from './spans.js';
+import { AUDIT_PREFIX, checkedSpan, SPAN_KIND, type SpanEntry, serviceNameOf } from './spans.js';
 
 export function isJaegerTrace(value: unknown): value is JsonObject & { traceID: unknown } {
   return isObject(value) && 'traceID' in value && Array.isArray(value.spans);
@@ -43,7 +42,7 @@ function entryOf(span: JsonObject, processes: unknown, place: () => string): Spa
           spanId: idOf(span.spanID, 16),
           parentSpanId: idOf(parent, 16),
           name: textOf(span.operationName) ?? '',
-          service: (isObject(process) && textOf(process.serviceName)) || UNKNOWN_SERVICE,
+          service: serviceNameOf(isObject(process) && process.serviceName),
           start: startMicroseconds / 1000,
           end: (startMicroseconds + numberOf(span.duration ?? 0)) / 1000,
           attributes: tags,

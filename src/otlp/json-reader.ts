@@ -1,14 +1,15 @@
 // Reads a parsed OTLP/JSON request, in the standard spelling and in those that protobuf libraries write.
-import { UNKNOWN_SERVICE } from '../model/span-view.js';
 import { isObject, type JsonObject, numberOf, objectsIn, textOf } from './json-values.js';
 import {
   AUDIT_PREFIX,
+  type BatchSpan,
   checkedSpan,
   type DecodedSpan,
+  mayBeLocalRoot,
   nanosecondsToMs,
   SPAN_KIND,
-  type SpanEntry,
   STATUS_ERROR,
+  serviceNameOf,
 } from './spans.js';
 
 /** `batches` is Tempo's name. */
@@ -65,7 +66,7 @@ function mentionsAudit({ attributes }: JsonObject): boolean {
   );
 }
 
-export class JsonSpan implements SpanEntry {
+export class JsonSpan implements BatchSpan {
   readonly kind: number;
   readonly mentionsAudit: boolean;
   readonly value: JsonObject;
@@ -83,6 +84,14 @@ export class JsonSpan implements SpanEntry {
     this.#index = index;
   }
 
+  get mayBeLocalRoot(): boolean {
+    return mayBeLocalRoot(this.kind, Boolean(this.value.parentSpanId ?? this.value.parent_span_id));
+  }
+
+  traceId(): string {
+    return idOf(this.value.traceId ?? this.value.trace_id, 16);
+  }
+
   get path(): JsonPath {
     return [...this.#scopePath, 'spans', this.#index];
   }
@@ -92,7 +101,7 @@ export class JsonSpan implements SpanEntry {
     const place = () => describePath(this.path);
     const status = isObject(span.status) ? span.status : {};
     const decoded: DecodedSpan = {
-      traceId: idOf(span.traceId ?? span.trace_id, 16),
+      traceId: this.traceId(),
       spanId: idOf(span.spanId ?? span.span_id, 8),
       parentSpanId: idOf(span.parentSpanId ?? span.parent_span_id, 8),
       name: textOf(span.name) ?? '',
@@ -122,7 +131,7 @@ export function jsonSpans(request: JsonObject): JsonSpan[] {
   const spans: JsonSpan[] = [];
   for (const [resource, resourcePath] of listIn(request, RESOURCE_LIST_NAMES, [])) {
     const attributes = readAttributes(resource.resource, () => `${describePath(resourcePath)}.resource`);
-    const service = textOf(attributes['service.name']) ?? UNKNOWN_SERVICE;
+    const service = serviceNameOf(attributes['service.name']);
     for (const [scope, scopePath] of listIn(resource, SCOPE_LIST_NAMES, resourcePath)) {
       const values = objectsIn(scope.spans, () => `${describePath(scopePath)}.spans`);
       for (const [index, value] of values.entries()) spans.push(new JsonSpan(value, service, scopePath, index));

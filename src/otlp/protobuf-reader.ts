@@ -2,39 +2,55 @@
 
 import type { Attributes } from '../model/span-view.js';
 import { UNKNOWN_SERVICE } from '../model/span-view.js';
-import { AUDIT_PREFIX, checkedSpan, type DecodedSpan, nanosecondsToMs, type SpanEntry, STATUS_ERROR } from './spans.js';
+import { FIELD } from './protobuf-fields.js';
+import {
+  AUDIT_PREFIX,
+  type BatchSpan,
+  checkedSpan,
+  type DecodedSpan,
+  mayBeLocalRoot,
+  nanosecondsToMs,
+  STATUS_ERROR,
+  serviceNameOf,
+  UnreadableError,
+} from './spans.js';
 import { FieldCursor, tagOf, WIRE } from './wire.js';
 
 const message = (field: number) => tagOf(field, WIRE.bytes);
 
-const RESOURCE_SPANS = message(1);
-const RESOURCE = message(1);
-const SCOPE_SPANS = message(2);
-const SPANS = message(2);
-const RESOURCE_ATTRIBUTE = message(1);
+const RESOURCE_SPANS = message(FIELD.request.resourceSpans);
+const RESOURCE = message(FIELD.resourceSpans.resource);
+const SCOPE_SPANS = message(FIELD.resourceSpans.scopeSpans);
+const SPANS = message(FIELD.scopeSpans.span);
+const RESOURCE_ATTRIBUTE = message(FIELD.resource.attribute);
 const SPAN = {
-  traceId: message(1),
-  spanId: message(2),
-  parentSpanId: message(4),
-  name: message(5),
-  kind: tagOf(6, WIRE.varint),
-  start: tagOf(7, WIRE.fixed64),
-  end: tagOf(8, WIRE.fixed64),
-  attribute: message(9),
-  event: message(11),
-  status: message(15),
+  traceId: message(FIELD.span.traceId),
+  spanId: message(FIELD.span.spanId),
+  parentSpanId: message(FIELD.span.parentSpanId),
+  name: message(FIELD.span.name),
+  kind: tagOf(FIELD.span.kind, WIRE.varint),
+  start: tagOf(FIELD.span.start, WIRE.fixed64),
+  end: tagOf(FIELD.span.end, WIRE.fixed64),
+  attribute: message(FIELD.span.attribute),
+  event: message(FIELD.span.event),
+  status: message(FIELD.span.status),
 };
-const EVENT = { name: message(2), attribute: message(3) };
-const STATUS = { message: message(2), code: tagOf(3, WIRE.varint) };
-const KEY_VALUE = { key: message(1), value: message(2) };
+const EVENT = { name: message(FIELD.event.name), attribute: message(FIELD.event.attribute) };
+const STATUS = { message: message(FIELD.status.message), code: tagOf(FIELD.status.code, WIRE.varint) };
+const KEY_VALUE = { key: message(FIELD.keyValue.key), value: message(FIELD.keyValue.value) };
 const VALUE = {
-  string: message(1),
-  boolean: tagOf(2, WIRE.varint),
-  integer: tagOf(3, WIRE.varint),
-  double: tagOf(4, WIRE.fixed64),
-  array: message(5),
+  string: message(FIELD.value.string),
+  boolean: tagOf(FIELD.value.boolean, WIRE.varint),
+  integer: tagOf(FIELD.value.integer, WIRE.varint),
+  double: tagOf(FIELD.value.double, WIRE.fixed64),
+  array: message(FIELD.value.array),
 };
-const ARRAY_ELEMENT = message(1);
+const ARRAY_ELEMENT = message(FIELD.array.element);
+
+// Two bytes on the wire can stand for an object in memory, so their number is limited.
+const MAX_SPANS = 250_000;
+/** Attributes and events of one span, and elements of one list. More are passed over. */
+const MAX_PARTS = 1024;
 
 /** No attribute that the audit reads nests further than a list of plain values. */
 function readValue(cursor: FieldCursor, inArray: boolean): unknown {
@@ -51,7 +67,8 @@ function readValue(cursor: FieldCursor, inArray: boolean): unknown {
 
 function readArray(cursor: FieldCursor): unknown[] {
   const values: unknown[] = [];
-  while (cursor.next()) if (cursor.tag === ARRAY_ELEMENT) values.push(readValue(cursor.enter(), true));
+  while (values.length < MAX_PARTS && cursor.next())
+    if (cursor.tag === ARRAY_ELEMENT) values.push(readValue(cursor.enter(), true));
   return values;
 }
 
@@ -67,7 +84,7 @@ function readAttribute(cursor: FieldCursor, into: Record<string, unknown>): void
 
 function readEvent(cursor: FieldCursor): { name: string; attributes: Attributes } {
   const event = { name: '', attributes: {} };
-  while (cursor.next()) {
+  for (let parts = 0; parts < MAX_PARTS && cursor.next(); parts++) {
     if (cursor.tag === EVENT.name) event.name = cursor.text();
     else if (cursor.tag === EVENT.attribute) readAttribute(cursor.enter(), event.attributes);
   }
@@ -98,9 +115,10 @@ export class ProtobufResource extends Located {
   service = UNKNOWN_SERVICE;
 }
 
-export class ProtobufSpan extends Located implements SpanEntry {
+export class ProtobufSpan extends Located implements BatchSpan {
   kind = 0;
   mentionsAudit = false;
+  readonly mayBeLocalRoot: boolean;
   readonly bytes: Buffer;
   readonly resource: ProtobufResource;
   readonly scope: Located;
@@ -110,7 +128,18 @@ export class ProtobufSpan extends Located implements SpanEntry {
     this.bytes = field.bytes;
     this.resource = resource;
     this.scope = scope;
-    for (const cursor = field.enter(); cursor.next(); ) if (cursor.tag === SPAN.kind) this.kind = cursor.integer();
+    let hasParent = false;
+    for (const cursor = field.enter(); cursor.next(); ) {
+      if (cursor.tag === SPAN.kind) this.kind = cursor.integer();
+      else if (cursor.tag === SPAN.parentSpanId) hasParent = cursor.end > cursor.start;
+    }
+    this.mayBeLocalRoot = mayBeLocalRoot(this.kind, hasParent);
+  }
+
+  traceId(): string {
+    const cursor = new FieldCursor(this.bytes, this.start, this.end);
+    while (cursor.next()) if (cursor.tag === SPAN.traceId) return cursor.hex();
+    return '';
   }
 
   decode(): DecodedSpan {
@@ -129,8 +158,10 @@ export class ProtobufSpan extends Located implements SpanEntry {
       isError: false,
       statusMessage: undefined,
     };
+    let parts = 0;
     for (const cursor = new FieldCursor(this.bytes, this.start, this.end); cursor.next(); ) {
       const { tag } = cursor;
+      if ((tag === SPAN.attribute || tag === SPAN.event) && ++parts > MAX_PARTS) continue;
       if (tag === SPAN.attribute) readAttribute(cursor.enter(), attributes);
       else if (tag === SPAN.traceId) span.traceId = cursor.hex();
       else if (tag === SPAN.spanId) span.spanId = cursor.hex();
@@ -146,10 +177,12 @@ export class ProtobufSpan extends Located implements SpanEntry {
 }
 
 function readService(cursor: FieldCursor): string | undefined {
-  const attributes: Record<string, unknown> = {};
-  while (cursor.next()) if (cursor.tag === RESOURCE_ATTRIBUTE) readAttribute(cursor.enter(), attributes);
-  const name = attributes['service.name'];
-  return typeof name === 'string' && name ? name : undefined;
+  while (cursor.next()) {
+    const attribute: Record<string, unknown> = {};
+    if (cursor.tag === RESOURCE_ATTRIBUTE) readAttribute(cursor.enter(), attribute);
+    if ('service.name' in attribute) return serviceNameOf(attribute['service.name']);
+  }
+  return undefined;
 }
 
 /** @throws MalformedError when the bytes are not protobuf, down to the fields of each span. */
@@ -164,6 +197,7 @@ export function protobufSpans(bytes: Buffer): ProtobufSpan[] {
       const scope = new Located(inResource);
       for (const inScope = inResource.enter(); inScope.next(); ) {
         if (inScope.tag === SPANS) spans.push(new ProtobufSpan(inScope, resource, scope));
+        if (spans.length > MAX_SPANS) throw new UnreadableError(`it has more than the limit of ${MAX_SPANS} spans`);
       }
     }
   }

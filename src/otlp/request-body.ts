@@ -24,6 +24,11 @@ export class Allowance {
   take(bytes: number): void {
     if (this.#budget.used + bytes > this.#budget.limit)
       throw new Refused(refusal.unavailable('too much is in progress; try again'));
+    this.note(bytes);
+  }
+
+  /** Counts bytes that are held already, so that later requests find less room. */
+  note(bytes: number): void {
     this.#budget.used += bytes;
     this.#held += bytes;
   }

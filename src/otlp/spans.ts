@@ -1,7 +1,8 @@
-import type { SpanView } from '../model/span-view.js';
+import { type SpanView, UNKNOWN_SERVICE } from '../model/span-view.js';
 
 export const SPAN_KIND = { internal: 1, server: 2, client: 3, producer: 4, consumer: 5 } as const;
 export const STATUS_ERROR = 2;
+const MAX_SERVICE_NAME = 255;
 /** Every name that an audit leaves in a span starts with this. */
 export const AUDIT_PREFIX = 'retry_audit.';
 
@@ -18,8 +19,29 @@ export interface SpanEntry {
   decode(): DecodedSpan;
 }
 
+/** A span in a request that may be amended. */
+export interface BatchSpan extends SpanEntry {
+  /** Its end may mean that its service is done with the trace. */
+  mayBeLocalRoot: boolean;
+  /** Far cheaper than `decode`. */
+  traceId(): string;
+}
+
+export function mayBeLocalRoot(kind: number, hasParent: boolean): boolean {
+  return kind === SPAN_KIND.server || kind === SPAN_KIND.consumer || (!hasParent && kind !== SPAN_KIND.client);
+}
+
 /** Input that is not what it claims to be. The message names the place within the message and the cause. */
 export class MalformedError extends Error {}
+
+/** Its syntax is sound, but its shape is wrong or it passes a limit. A collector may still take it. */
+export class UnreadableError extends MalformedError {}
+
+/** The name is part of every key that the engine holds, so its length is limited. */
+export function serviceNameOf(value: unknown): string {
+  if (typeof value !== 'string' || !value) return UNKNOWN_SERVICE;
+  return value.length > MAX_SERVICE_NAME ? Buffer.from(value.slice(0, MAX_SERVICE_NAME)).toString() : value;
+}
 
 /** Both encodings arrive here through the nearest double, so they agree to the last bit. */
 export function nanosecondsToMs(nanoseconds: number): number {

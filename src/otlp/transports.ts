@@ -1,7 +1,6 @@
 // How a request is read and its reply written, over OTLP/HTTP and over OTLP/gRPC.
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Http2ServerRequest, Http2ServerResponse } from 'node:http2';
-import { parseLimitHeaders } from '../projection/limit-headers.js';
 import {
   CONTENT_TYPES,
   type Encoding,
@@ -10,6 +9,7 @@ import {
   GRPC_CODE,
   Refused,
   refusal,
+  retryDelayOf,
   type Signal,
 } from './exchange.js';
 import { FRAME_HEADER_BYTES, frameHeader, unframe } from './grpc-framing.js';
@@ -108,10 +108,8 @@ export function replyHttp(incoming: Incoming, outgoing: Outgoing, reply: ExportR
   respond(outgoing, reply.httpStatus, headers, reply.body?.bytes ?? ownBody(reply, encoding));
 }
 
-export function replyGrpc(
-  outgoing: Http2ServerResponse,
-  { grpcCode, message = '', retryAfter, body }: ExportReply,
-): void {
+export function replyGrpc(outgoing: Http2ServerResponse, reply: ExportReply): void {
+  const { grpcCode, message = '', body } = reply;
   const relayed = body?.contentType.startsWith(CONTENT_TYPES.protobuf) ? body.bytes : undefined;
   outgoing.writeHead(200, { 'content-type': 'application/grpc', 'grpc-accept-encoding': 'gzip' });
   if (grpcCode === GRPC_CODE.ok) {
@@ -122,7 +120,9 @@ export function replyGrpc(
   }
   // Clients insist that the details repeat the code and the message of the trailers.
   const text = Buffer.from(message.slice(0, MAX_GRPC_MESSAGE)).toString();
-  const details = encodeStatus(grpcCode, text, parseLimitHeaders({ 'retry-after': retryAfter }, new Date()).waitMs);
+  // A delay would turn a size limit into throttling.
+  const delayMs = reply.httpStatus === 413 ? undefined : retryDelayOf(reply);
+  const details = encodeStatus(grpcCode, text, delayMs);
   outgoing.addTrailers({
     'grpc-status': grpcCode,
     'grpc-message': encodeURIComponent(text),

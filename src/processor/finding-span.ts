@@ -1,7 +1,7 @@
 import { type HrTime, SpanKind, SpanStatusCode, TraceFlags } from '@opentelemetry/api';
 import { FINDING_NAME } from '../model/attribute-names.js';
 import type { Finding } from '../model/finding.js';
-import { findingAttributes, summaryAttributes } from '../model/finding-attributes.js';
+import { findingSpanAttributes, findingSpanId } from '../model/finding-attributes.js';
 import type { SdkResource } from './sdk-span.js';
 
 const SCOPE = { name: 'retry-audit' };
@@ -12,7 +12,7 @@ export type FindingSpan = ReturnType<typeof findingSpan>;
 export function findingSpan(finding: Finding, atMs: number, resource: SdkResource) {
   const time: HrTime = [Math.floor(atMs / 1000), Math.floor((atMs % 1000) * 1e6)];
   // Marked as sampled even in an unsampled trace, or backends would drop it.
-  const context = { traceId: finding.traceId, spanId: finding.id.slice(0, 16), traceFlags: TraceFlags.SAMPLED };
+  const context = { traceId: finding.traceId, spanId: findingSpanId(finding), traceFlags: TraceFlags.SAMPLED };
   return {
     name: FINDING_NAME,
     kind: SpanKind.INTERNAL,
@@ -24,7 +24,7 @@ export function findingSpan(finding: Finding, atMs: number, resource: SdkResourc
     duration: [0, 0],
     ended: true,
     status: { code: SpanStatusCode.UNSET },
-    attributes: { ...findingAttributes(finding), ...summaryAttributes([finding]) },
+    attributes: findingSpanAttributes(finding),
     links: [],
     events: [],
     resource,

@@ -4,10 +4,12 @@ import type { Detection } from '../engine/rule-set.js';
 import type { TrackedOperation } from '../engine/tracked-operation.js';
 import type { Attempt } from '../model/attempt.js';
 import type { BlindSpot, BlindSpotReason } from '../model/blind-spot.js';
+import { GIVEN_UP_WITH_ROOT_MS } from '../model/comparison.js';
 import type { Finding } from '../model/finding.js';
+import { MAX_FINDINGS_PER_SPAN } from '../model/finding-attributes.js';
 import { methodOf, statusOf } from '../projection/conventions.js';
 import { Projector } from '../projection/projector.js';
-import { DEFAULT_GRACE_MS } from '../rules/unresolved-outcome.js';
+import { graceMsOf } from '../rules/unresolved-outcome.js';
 import { ClientCall, LocalRoot } from './client-call.js';
 import { followWallClock } from './clock.js';
 import { Counters } from './counters.js';
@@ -25,13 +27,11 @@ import {
   toMilliseconds,
   viewOf,
 } from './sdk-span.js';
-import { attachFindings, MAX_FINDINGS_PER_SPAN, stampAttempt, stampUnended } from './span-marks.js';
+import { attachFindings, stampAttempt, stampUnended } from './span-marks.js';
 import { declaredIn } from './with-operation.js';
 
 /** More than this are settled by the sweep instead of the root's end. */
 const MAX_OPERATIONS_PER_ROOT = 1024;
-/** A span that closes this soon after its root was given up on together with it. */
-const GIVEN_UP_WITH_ROOT_MS = 100;
 
 /** Attributes by which a client span is known, from its start, to be about something other than HTTP. */
 const OTHER_PROTOCOLS = ['db.system', 'db.system.name', 'messaging.system', 'rpc.system'];
@@ -114,8 +114,7 @@ export class LiveAudit {
   sweep(): void {
     followWallClock();
     const now = performance.now();
-    const rule = this.#settings.rules['unresolved-outcome'];
-    const graceMs = (typeof rule === 'object' ? rule.graceMs : undefined) ?? DEFAULT_GRACE_MS;
+    const graceMs = graceMsOf(this.#settings.rules);
     this.#abandon(this.calls.takeOldest((call) => now - call.openedAt > this.#settings.window.maxAgeMs));
     this.#settle((operation) => !this.#hasOpenRoot(operation) && now - operation.touchedAt >= graceMs);
     this.#report(this.#engine.expire(now));

@@ -1,33 +1,34 @@
 import type { TimeInput } from '@opentelemetry/api';
 import type { Observation } from '../engine/engine.js';
-import type { Attempt } from '../model/attempt.js';
+import type { Attempt, ResponseFacts } from '../model/attempt.js';
 import { ATTRIBUTE, FINDING_NAME } from '../model/attribute-names.js';
 import type { Finding } from '../model/finding.js';
-import { findingAttributes, summaryAttributes } from '../model/finding-attributes.js';
+import { findingAttributes, MAX_FINDINGS_PER_SPAN, summaryAttributes } from '../model/finding-attributes.js';
 import { encodeUnended } from '../projection/earlier-audit.js';
-import { encodeEvidence } from '../projection/evidence-stamp.js';
+import { attemptAttributes } from '../projection/evidence-stamp.js';
 import type { ClientCall } from './client-call.js';
+import { preciseNow } from './clock.js';
 import { type SdkSpan, toMilliseconds } from './sdk-span.js';
 
-export const MAX_FINDINGS_PER_SPAN = 32;
 const MAX_UNENDED = 16;
 /** At its default limit the SDK drops the oldest event for each new one, and those are the application's. */
 const SDK_EVENT_LIMIT = 128;
 
 export function stampAttempt(span: SdkSpan, attempt: Attempt, { operation, number }: Observation): void {
-  span.setAttribute(ATTRIBUTE.operationId, operation.id);
-  span.setAttribute(ATTRIBUTE.attempt, number);
-  span.setAttribute(ATTRIBUTE.outcome, attempt.response.outcome);
-  span.setAttribute(ATTRIBUTE.evidence, encodeEvidence(attempt, toMilliseconds(span.startTime)));
+  span.setAttributes(attemptAttributes(attempt, toMilliseconds(span.startTime), operation.id, number));
 }
 
-/** Puts on a local root the evidence of answered requests whose own spans may never be exported. */
+/** Puts on a local root the evidence of requests whose own spans may never be exported. */
 export function stampUnended(root: SdkSpan, calls: Iterable<ClientCall>): void {
   const listed: string[] = [];
   for (const { span, attempt, operation } of calls) {
     if (listed.length === MAX_UNENDED) break;
-    if (!attempt || !operation || attempt.response.outcome === 'pending') continue;
-    listed.push(encodeUnended(attempt, toMilliseconds(span.startTime), operation.id));
+    if (!attempt || !operation) continue;
+    // Should its span never be exported, that is all that will be known of a request in flight.
+    const unanswered: ResponseFacts = { ...attempt.response, outcome: 'unknown', failure: 'unanswered' };
+    const lastSeen =
+      attempt.response.outcome === 'pending' ? { ...attempt, end: preciseNow(), response: unanswered } : attempt;
+    listed.push(encodeUnended(lastSeen, toMilliseconds(span.startTime), operation.id));
   }
   if (listed.length) root.setAttribute(ATTRIBUTE.unended, listed);
 }

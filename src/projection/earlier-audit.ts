@@ -55,7 +55,7 @@ export function attachedFindings(span: SpanView & { name: string }): Finding[] {
   );
 }
 
-/** One element of `retry_audit.unended`: an answered request whose span may never be exported. */
+/** One element of `retry_audit.unended`: a request whose span may never be exported. */
 export function encodeUnended(attempt: Attempt, spanStart: number, operationId: string): string {
   return `${attempt.spanId} ${spanStart} ${attempt.request.method} ${operationId} ${encodeEvidence(attempt, spanStart)}`;
 }

@@ -10,6 +10,7 @@ import {
   type Limits,
   OUTCOMES,
 } from '../model/attempt.js';
+import { ATTRIBUTE } from '../model/attribute-names.js';
 import type { SpanView } from '../model/span-view.js';
 import { routeOfResource } from './route-template.js';
 
@@ -67,6 +68,21 @@ export function encodeEvidence(attempt: Attempt, spanStart: number): string {
   if (response.headersSeen) flags += 'h';
   add('x', flags || undefined);
   return `${stamp}|${END}`;
+}
+
+/** What every audited client span is given. */
+export function attemptAttributes(
+  attempt: Attempt,
+  spanStart: number,
+  operationId: string,
+  number: number,
+): Record<string, string | number> {
+  return {
+    [ATTRIBUTE.operationId]: operationId,
+    [ATTRIBUTE.attempt]: number,
+    [ATTRIBUTE.outcome]: attempt.response.outcome,
+    [ATTRIBUTE.evidence]: encodeEvidence(attempt, spanStart),
+  };
 }
 
 export function oneOf<T extends string>(known: readonly T[], value: string | undefined): T | undefined {

@@ -47,8 +47,14 @@ function applyToResponse(response: ResponseFacts, policy: RoutePolicy): Response
 export class Projector {
   readonly hasher: Hasher;
   readonly policies: RoutePolicies;
+  readonly #onUnreadableStamp: ((service: string) => void) | undefined;
 
-  constructor(secret: string | undefined, routes: readonly RouteOptions[]) {
+  constructor(
+    secret: string | undefined,
+    routes: readonly RouteOptions[],
+    onUnreadableStamp?: (service: string) => void,
+  ) {
+    this.#onUnreadableStamp = onUnreadableStamp;
     this.hasher = new Hasher(secret);
     this.policies = new RoutePolicies(routes);
   }
@@ -60,9 +66,7 @@ export class Projector {
   project(span: SpanView, live?: LiveEvidence): Attempt | undefined {
     const method = conventions.methodOf(span.attributes);
     if (!method) return undefined;
-    const evidence = live?.captured
-      ? this.#fromCapture(span, live, live.captured)
-      : (decodeEvidence(span.attributes[ATTRIBUTE.evidence], span, method) ?? this.#fromAttributes(span, method, live));
+    const evidence = live?.captured ? this.#fromCapture(span, live, live.captured) : this.#fromSpan(span, method, live);
     if (!evidence) return undefined;
 
     const { request, response } = evidence;
@@ -103,6 +107,15 @@ export class Projector {
       request: request.facts,
       response: describeResponse({ ...response, open: live.open, errorText }, request.outcomes),
     };
+  }
+
+  /** A span whose stamp is damaged is left out: its attributes alone would hide the key that the stamp showed. */
+  #fromSpan(span: SpanView, method: string, live: LiveEvidence | undefined): StampedEvidence | undefined {
+    const stamp = span.attributes[ATTRIBUTE.evidence];
+    if (stamp === undefined) return this.#fromAttributes(span, method, live);
+    const evidence = decodeEvidence(stamp, span, method);
+    if (!evidence) this.#onUnreadableStamp?.(span.service);
+    return evidence;
   }
 
   #fromAttributes(span: SpanView, method: string, live: LiveEvidence | undefined): StampedEvidence | undefined {

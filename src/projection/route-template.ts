@@ -12,7 +12,7 @@ const MAX_SEGMENTS = 16;
 const MAX_SEGMENT_LENGTH = 48;
 const MASK = '{id}';
 
-const VERSION = /^(v\d{1,2}([a-z]{1,5}\d?)?(\.\d{1,2})?|oauth2|s3|ec2|2fa|3ds)$/;
+const VERSION = /^(v\d{1,2}([a-z]{1,5}\d?)?(\.\d{1,2})?|oauth2|s3|ec2|2fa|3ds|k8s|b2[bc]|psd2|https|xmlrpc)$/;
 /** An API version such as Twilio's `2010-04-01` leads the path; deeper in, a date is data. */
 const DATED_VERSION = /^20\d\d-\d\d(-\d\d)?$/;
 const WORD = /^(?:[A-Z]?[a-z]{1,18}|v\d{1,2})$/;

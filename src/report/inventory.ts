@@ -111,6 +111,7 @@ export class Inventory {
     if (effect === 'deduplicated') return { ...row, note: 'deduplicated by the upstream' };
     if (effect === 'metered') return { ...row, note: 'a repeat only costs money' };
     if (key === 'carries' && keys.has('unknown')) return { ...row, note: 'not captured on some calls' };
+    if (key === 'unknown' && counts.retries) return { ...row, note: 'sent again, with no key in sight' };
     if (key === 'carries' || key === 'unknown') return row;
     if (counts.retries) return { ...row, atRisk: true, note: 'it has been sent again' };
     if (sdkRetries) return { ...row, atRisk: true, note: 'its SDK retries' };

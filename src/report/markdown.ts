@@ -16,7 +16,7 @@ function escapeMarkdown(text: string): string {
     .trim()
     .replace(/[\\`*_[\]<>|~&#$]|^[-+=]/g, '\\$&')
     .replace(/^(\d+)([.)])/, '$1\\$2')
-    .replace(/@|:(?=\/\/)|(?<=www)\./gi, '$&\u200b');
+    .replace(/@|:(?=\/\/)|(?<=www)\./gi, '$&&#8203;');
 }
 
 /** A fix quotes settings in backticks. They stay code, and all else stays text. */

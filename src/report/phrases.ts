@@ -63,7 +63,8 @@ export function tally({ open, accepted, findings }: Summary): string {
   return parts.join(', ');
 }
 
-export function gateVerdict({ gate }: Summary): string {
+export function gateVerdict({ gate, attempts }: Summary): string {
+  if (!attempts && gate.passed) return 'No HTTP request was audited, so the gate says nothing.';
   if (gate.failOn === 'never') return 'No gate is set.';
   const what = `${gate.minConfidence === 'confirmed' ? 'confirmed ' : ''}finding`;
   const level = gate.failOn === 'error' ? 'error' : `${gate.failOn} or above`;

@@ -79,5 +79,6 @@ export function renderTerminal(report: Report, { colour, width }: TerminalStyle)
     ...wrap(`Audited ${say.coverage(summary)}.`, width, ''),
     `${say.tally(summary)}. ${paint(['bold', summary.gate.passed ? 'green' : 'red'], say.gateVerdict(summary))}`,
   ];
-  return `${lines.join('\n')}\n`;
+  // CI systems read a line with these marks as a command.
+  return `${lines.join('\n').replace(/(?<=^ *:)(?=:)|(?<=#)(?=#(vso)?\[)/gm, ' ')}\n`;
 }

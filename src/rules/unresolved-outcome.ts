@@ -1,9 +1,12 @@
 import { isWrite } from '../model/attempt.js';
+import type { RuleOptions } from '../model/options.js';
 import type { Rule } from './rule.js';
 import { fate, subject } from './wording.js';
 
 /** How long a write with no open root span may wait for its resend or its check. */
-export const DEFAULT_GRACE_MS = 60_000;
+export function graceMsOf({ 'unresolved-outcome': setting }: RuleOptions): number {
+  return (typeof setting === 'object' ? setting.graceMs : undefined) ?? 60_000;
+}
 
 export const unresolvedOutcome: Rule<'unresolved-outcome'> = {
   id: 'unresolved-outcome',

@@ -1,4 +1,4 @@
-import { startedAfter } from '../model/comparison.js';
+import { encloses } from '../model/comparison.js';
 import { RANK, type StoredAttempt } from './attempt-lines.js';
 import { MinHeap } from './min-heap.js';
 
@@ -12,13 +12,8 @@ interface InFlight extends StoredAttempt {
 }
 
 /** An SDK's own span around its requests. The processor never stamps one. */
-export function wraps(parent: StoredAttempt, child: StoredAttempt): boolean {
-  const [outer, inner] = [parent.attempt, child.attempt];
-  return (
-    parent.rank === RANK.stock &&
-    outer.service === inner.service &&
-    (outer.end >= inner.end || !startedAfter(inner, outer))
-  );
+function wraps({ rank, attempt: parent }: StoredAttempt, { attempt: child }: StoredAttempt): boolean {
+  return rank === RANK.stock && parent.service === child.service && encloses(parent, child);
 }
 
 function endsFirst({ attempt: a }: InFlight, { attempt: b }: InFlight): boolean {

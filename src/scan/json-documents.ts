@@ -1,3 +1,4 @@
+import { JsonText } from '../otlp/json-text.js';
 import { MalformedError } from '../otlp/spans.js';
 import { MAX_JSON_DEPTH, MAX_MESSAGE_BYTES, TOO_LARGE } from './limits.js';
 
@@ -10,17 +11,18 @@ export interface JsonDocument {
 const [NEWLINE, SPACE, QUOTE, COMMA, OPEN_ARRAY, BACKSLASH, CLOSE_ARRAY, OPEN_OBJECT, CLOSE_OBJECT] = [
   ...Buffer.from('\n ",[\\]{}'),
 ] as [number, number, number, number, number, number, number, number, number];
+/** A number or an escape that is cut in two shows as a fault this far before the end. */
+const LONGEST_TOKEN = 24;
 /** Joined files can have a byte-order mark before each part. */
 const BYTE_ORDER_MARK = [0xef, 0xbb, 0xbf];
 
-function syntaxProblem(text: string, firstLine: number, error: unknown): MalformedError {
-  // V8's message can quote the input, which may be private, so only its first clause is kept.
-  const { message } = error as Error;
-  const position = /at position (\d+)/.exec(message)?.[1];
-  const lines = text.slice(0, Number(position ?? 0)).split('\n');
-  const column = position ? `, column ${(lines.at(-1)?.length ?? 0) + 1}` : '';
-  const cause = message.replace(/(,? (\.\.\.)?"| in JSON at| at position).*/s, '');
-  return new MalformedError(`line ${firstLine + lines.length - 1}${column}: not valid JSON (${cause})`);
+/** V8's own message often lacks the place, and can quote the input, which may be private. */
+function syntaxProblem(document: Buffer, firstLine: number): MalformedError {
+  const before = document.toString('utf8', 0, new JsonText(document).firstFault());
+  const lines = before.split('\n');
+  return new MalformedError(
+    `line ${firstLine + lines.length - 1}, column ${(lines.at(-1)?.length ?? 0) + 1}: not valid JSON`,
+  );
 }
 
 /** Cuts UTF-8 into its top-level objects: one, one a line, pretty-printed one after another, or in a list. */
@@ -53,7 +55,12 @@ export class JsonSplitter {
   /** Returns a warning if the last line is unfinished, as it is in a file that is still being written. */
   end(): string | undefined {
     if (this.#depth === 0 && !this.#inList) return undefined;
-    const onOneLine = !Buffer.concat(this.#parts).toString('latin1').trimEnd().includes('\n');
+    const rest = Buffer.concat(this.#parts);
+    const unfinished = rest.subarray(0, rest.toString('latin1').trimEnd().length);
+    // What is merely unfinished is sound as far as it goes.
+    if (this.#depth && new JsonText(unfinished).firstFault() < unfinished.length - LONGEST_TOKEN)
+      throw syntaxProblem(unfinished, this.#firstLine);
+    const onOneLine = !unfinished.includes(NEWLINE);
     if (this.#documents && !this.#inList && onOneLine) return `line ${this.#firstLine} is unfinished and was left out`;
     const what = this.#depth ? `the document that starts on line ${this.#firstLine}` : 'the list';
     throw new MalformedError(`line ${this.#line}: the file is cut off: ${what} never ends`);
@@ -81,7 +88,7 @@ export class JsonSplitter {
     let at = this.#escaped ? from + 1 : from;
     for (; at < chunk.length; at++) {
       const byte = chunk[at];
-      if (byte === NEWLINE) this.#line++;
+      if (byte === NEWLINE) this.#endLine(inString && at < chunk.length - 1);
       else if (byte === QUOTE) inString = !inString;
       else if (inString) at += byte === BACKSLASH ? 1 : 0;
       else if (byte === OPEN_OBJECT || byte === OPEN_ARRAY) {
@@ -93,15 +100,20 @@ export class JsonSplitter {
     return Math.min(at + 1, chunk.length);
   }
 
+  #endLine(isBroken: boolean): void {
+    if (isBroken) throw new MalformedError(`line ${this.#line}: not valid JSON: the line ends inside a string`);
+    this.#line++;
+  }
+
   #parse(): JsonDocument {
-    const text = Buffer.concat(this.#parts).toString();
+    const document = Buffer.concat(this.#parts);
     this.#parts = [];
     this.#partBytes = 0;
     this.#documents++;
     try {
-      return { value: JSON.parse(text), line: this.#firstLine };
-    } catch (error) {
-      throw syntaxProblem(text, this.#firstLine, error);
+      return { value: JSON.parse(document.toString()), line: this.#firstLine };
+    } catch {
+      throw syntaxProblem(document, this.#firstLine);
     }
   }
 }

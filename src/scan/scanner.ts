@@ -37,6 +37,7 @@ function judgedAlike(a: Attempt | undefined, b: Attempt | undefined): boolean {
 export class Scanner {
   spansRead = 0;
   readonly #options: AuditOptions;
+  readonly #engine: Engine;
   readonly #projector: Projector;
   /** Shows what the route options change. */
   readonly #withoutRoutes: Projector;
@@ -45,7 +46,10 @@ export class Scanner {
 
   constructor(options: AuditOptions, secret: string | undefined) {
     this.#options = options;
-    this.#projector = new Projector(secret, options.routes);
+    this.#engine = new Engine(options);
+    this.#projector = new Projector(secret, options.routes, (service) =>
+      this.#engine.blindSpots.count('unreadable-evidence', service),
+    );
     this.#withoutRoutes = new Projector(secret, []);
   }
 
@@ -68,7 +72,7 @@ export class Scanner {
 
   /** @param onProgress Gets the share of attempts that have been audited. */
   finish(onProgress?: (share: number) => void): ScanResult {
-    const engine = new Engine(this.#options);
+    const engine = this.#engine;
     const inventory = new Inventory();
     const earlierIds = new WeakMap<Attempt, string>();
     const undrawn: Detection[] = [];

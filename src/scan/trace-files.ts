@@ -1,6 +1,6 @@
-import { createReadStream } from 'node:fs';
+import { createReadStream, existsSync } from 'node:fs';
 import { readdir, realpath, stat } from 'node:fs/promises';
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
 import { causeOf, InputError } from '../model/input-error.js';
 import { MalformedError } from '../otlp/spans.js';
 import { ForeignError, readTraces, type TraceSink } from './trace-stream.js';
@@ -17,12 +17,18 @@ export interface TraceFile {
 const TRACE_EXTENSION = /\.(json|jsonl|ndjson|pb|binpb|otlp)(\.gz)?$/i;
 const CHUNK_BYTES = 1024 * 1024;
 
-/** Expands folders, leaving out hidden entries and whatever has been listed already. */
-export async function listTraceFiles(paths: readonly string[]): Promise<TraceFile[]> {
+/** Expands folders, leaving out hidden entries, the audit's own files and whatever has been listed already. */
+export async function listTraceFiles(
+  paths: readonly string[],
+  ownFiles: readonly string[],
+  warn: (message: string) => void,
+): Promise<TraceFile[]> {
   const files: TraceFile[] = [];
   const seen = new Set<string>();
 
   async function add(path: string, named: boolean): Promise<void> {
+    if (!named && ownFiles.includes(resolve(path))) return;
+    if (!named && !existsSync(path)) return warn(`${path}: skipped, as it leads nowhere`);
     const stats = await stat(path);
     // A pipe has no real path.
     const identity = stats.isFile() || stats.isDirectory() ? await realpath(path) : path;

@@ -133,7 +133,7 @@ export async function readTraces(input: Chunks, sink: TraceSink, gzipLayers = 0)
   const encoding = encodingOf(head);
   if (encoding !== 'utf-8') return readJson(asUtf8(chunks, encoding), sink);
   if (head[0] === RESOURCE_SPANS_TAG && looksBinary(head)) return readProtobuf(chunks, 'bare', sink);
-  if (looksBinary(head) || !/^\s*([{[]|$)/.test(head.toString()))
+  if (looksBinary(head) || !/^\s*(\{|\[\s*([{\]]|$)|$)/.test(head.toString()))
     throw new ForeignError(`byte 0: not a trace file; ${EXPECTED}`);
   return readJson(chunks, sink);
 }

@@ -56,6 +56,7 @@ test.each([
   [['scan', UNSAFE, '--config', 'typo.yaml'], 'typo.yaml: rules.unsafe: no such option'],
   [['scan', UNSAFE, '--config', 'twice.yaml'], 'twice.yaml: line 2, column 1'],
   [['scan', UNSAFE, '--baseline', 'newer.json'], 'needs a newer retry-audit'],
+  [['scan', UNSAFE, '--baseline', 'new.json', '--accept', 'why', '-o', 'new.json'], 'the report would overwrite it'],
   [['frobnicate'], 'unknown command'],
 ])('%j exits 2 with the cause and no stack trace', async (args, message) => {
   const file = scratch();
@@ -68,6 +69,15 @@ test.each([
   const { code, stdout, stderr } = await cli(args, { cwd: file.folder });
   expect([code, stdout, stderr]).toEqual([2, '', expect.stringContaining(message)]);
   expect(stderr).not.toMatch(/^\s+at /m);
+});
+
+test('a folder that holds the report and the baseline can be scanned again', async () => {
+  const file = scratch();
+  file('traces.json', readFileSync(UNSAFE));
+  file('retry-audit.config.yaml', '# Nothing yet.\nroutes:\n');
+  const args = ['scan', '.', '--baseline', 'ci/accepted.json', '-o', 'report.json'];
+  expect((await cli([...args, '--accept', 'known'], { cwd: file.folder })).code).toBe(0);
+  expect(await cli(args, { cwd: file.folder })).toMatchObject({ code: 0, stderr: 'retry-audit: wrote report.json\n' });
 });
 
 describe('the baseline', () => {

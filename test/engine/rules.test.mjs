@@ -230,6 +230,12 @@ const CASES = {
       [...Array.from({ length: 100 }, (_, n) => a(0, 10, 500, { payload: `p${n}` })), a(20, 30, 200, GET)],
       [],
     ],
+    [
+      'a stock write that starts late in one that is given up on',
+      [a(0, 500, 'reset', STOCK), a(420, 430, 200, STOCK)],
+      [],
+    ],
+    ['stock writes launched together', [a(0, 500, 'reset', STOCK), a(1, 30, 200, STOCK)], ['unresolved-outcome#1?']],
     ['a refusal', [a(0, 10, 503)], []],
     ['a read that timed out', [a(0, 10, 'timeout', GET)], []],
   ],

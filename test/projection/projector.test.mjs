@@ -136,5 +136,5 @@ test('a version 1 stamp stays readable, and a cut one is not trusted', () => {
     request: { route: '/orders/{id}', payload: 'P', key: null, caller: '' },
     response: { outcome: 'unknown', failure: 'timeout' },
   });
-  expect(project({ ...STABLE, 'retry_audit.evidence': stamp.slice(0, 70) })).toEqual(project(STABLE));
+  expect(project({ ...STABLE, 'retry_audit.evidence': stamp.slice(0, 70) })).toBeUndefined();
 });

@@ -12,7 +12,7 @@ const byId = (findings) => findings.toSorted((a, b) => a.id.localeCompare(b.id))
 const large = (status) => answer(status, {}, Buffer.alloc(4_000_000));
 
 async function record() {
-  const exporter = new InMemorySpanExporter();
+  const exporter = Object.assign(new InMemorySpanExporter(), { async shutdown() {} });
   const audit = startAudit({ exporter });
   const unread = [];
   const play = async (steps, work) => {
@@ -43,7 +43,10 @@ async function record() {
       withOperation('order-1', () => post(`${url}/refunds`, { run }, { 'idempotency-key': `k${run}` })),
     );
 
-  await audit.processor.forceFlush();
+  const hang = held();
+  await play([hang], (base) => Promise.race([post(`${base}/payments`), hang.arrived]));
+
+  await audit.processor.shutdown();
   return { findings: byId(audit.findings), spans: audit.spans, sideSpans: exporter.getFinishedSpans(), unread };
 }
 
@@ -54,7 +57,7 @@ test('each finding comes out once, from events, side spans and evidence together
     ProtobufTraceSerializer.serializeRequest([...sideSpans, ...spans]),
   ];
   const report = await scan(files);
-  expect(findings).toHaveLength(8);
+  expect(findings).toHaveLength(9);
   expect(byId(report.findings)).toEqual(findings);
   expect(report.blindSpots).toEqual([]);
   expect(byId((await scan([JsonTraceSerializer.serializeRequest(sideSpans)])).findings)).toEqual(findings);

@@ -64,8 +64,18 @@ test('blind spots name the service, the rules and the cure, and no client span i
   expect((await scan([requestOf([rootSpan(5)])])).blindSpots).toMatchObject([{ reason: 'no-client-spans' }]);
 });
 
+test('a stamp that a length limit has cut is a blind spot, not a guess', async () => {
+  const report = await scan([
+    requestOf(resend({ attributes: { 'retry_audit.evidence': '1|s=x|u=api.example:443|r=/cha' } })),
+  ]);
+  expect(report.findings).toEqual([]);
+  expect(report.blindSpots).toContainEqual(expect.objectContaining({ reason: 'unreadable-evidence', count: 2 }));
+  expect(renderTerminal(report, { colour: false, width: 100 })).toContain('the gate says nothing');
+});
+
 test('text from spans stays text in the terminal', async () => {
   const text = renderTerminal(await scan([hostileTraces()]), { colour: false, width: 100 });
+  expect(text).not.toMatch(/^\s*::/m);
   expect(text).toContain('\\u001b[2J\\u202e');
   expect(text.replaceAll('\n', '')).not.toMatch(/[\p{Cc}\u202e]/u);
 });
@@ -76,7 +86,7 @@ test('text from spans stays text in Markdown', async () => {
   expect(page).toContain('&lt;img src=x onerror=alert(1)&gt;');
   expect(page).not.toMatch(/<img|<\/style|<strong>b</);
   expect(page.match(/<h1>/g)).toHaveLength(1);
-  expect(new Set(page.match(/(?<=href=")[^/]*\/\/[^/"]*/g))).toEqual(new Set(['https://tracing.example']));
+  expect(new Set(page.match(/(?<=href=")\w+:\/*[^/"]*/g))).toEqual(new Set(['https://tracing.example']));
   expect(page.match(/<td/g)).toHaveLength(2 * 7);
 });
 

@@ -1,7 +1,7 @@
 import { clientSpan, keyValues, requestOf, resend } from './scanning.mjs';
 
 export const HOSTILE =
-  '<img src=x onerror=alert(1)></style>[a](http://evil.example) ``x` | **b** @team\n# c \x1b[2J\u202e';
+  '::error::<img src=x onerror=alert(1)></style>[a](http://evil.example) ``x` | **b** @team a@b.co\n# c \x1b[2J\u202e';
 
 /** Traces in which every text that reaches a report is an attack on its format. */
 export function hostileTraces() {

@@ -33,11 +33,18 @@ function figures({ summary, writes, blindSpots }: Report): Markup {
   const figure = (count: number, label: string, tone: string, target: string, outOf = '') =>
     html`<a class="card ${count > 0 && tone}" href="#${target}"><b>${say.number(count)}${outOf}</b>${label}</a>`;
   const plural = (count: number, noun: string) => `${noun}${count === 1 ? '' : 's'}`;
+  const untold = writes.filter((write) => write.key === 'unknown').length;
   const atRisk = writes.filter((write) => write.atRisk).length;
   return html`<nav class="figures">${[
     figure(summary.open.error, plural(summary.open.error, 'error'), 'error', 'findings'),
     figure(summary.open.warning, plural(summary.open.warning, 'warning'), 'warning', 'findings'),
-    figure(atRisk, 'write endpoints at risk', 'error', 'writes', ` of ${say.number(writes.length)}`),
+    figure(
+      atRisk,
+      `write endpoints at risk${untold ? `; ${say.number(untold)} cannot be told` : ''}`,
+      'error',
+      'writes',
+      ` of ${say.number(writes.length)}`,
+    ),
     figure(blindSpots.length, plural(blindSpots.length, 'blind spot'), 'info', 'blind-spots'),
   ]}</nav>`;
 }

@@ -1,0 +1,194 @@
+import { readFileSync } from 'node:fs';
+import { validateHeaderName, validateHeaderValue } from 'node:http';
+import { createSecureContext, type SecureContextOptions } from 'node:tls';
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import { loadConfig } from '../config/config.js';
+import { causeOf, InputError } from '../model/input-error.js';
+import type { ListenOptions } from '../otlp/dual-listener.js';
+import { counted } from '../report/phrases.js';
+import { Sidecar } from '../sidecar/sidecar.js';
+import { printProblem } from './console.js';
+import { configOption } from './reporting.js';
+
+interface SidecarFlags {
+  listen: { host: string; port: number };
+  forward?: URL;
+  forwardGrpc?: URL;
+  findingsUrl?: URL;
+  config?: string;
+  tenantHeader?: string[];
+  tlsCert?: string;
+  tlsKey?: string;
+  tlsClientCa?: string;
+  forwardCa?: string;
+  forwardCert?: string;
+  forwardKey?: string;
+  timeout: number;
+  drainTimeout: number;
+  maxBodyMib: number;
+  maxBufferMib: number;
+}
+
+const MIB = 1024 * 1024;
+const LOOPBACK = '127.0.0.1';
+const ERROR_LOG_INTERVAL_MS = 10_000;
+
+function parseAddress(text: string): SidecarFlags['listen'] {
+  const [, bracketed, plain, port] = /^(?:(?:\[([\da-f:.]+)\]|([\w.-]*)):)?(\d{1,5})$/i.exec(text) ?? [];
+  if (port === undefined || Number(port) > 65_535) throw new InvalidArgumentError('Expected HOST:PORT.');
+  return { host: bracketed ?? (plain || LOOPBACK), port: Number(port) };
+}
+
+function parseBaseUrl(text: string): URL {
+  if (!/^https?:\/\//i.test(text) || !URL.canParse(text))
+    throw new InvalidArgumentError('Expected an http:// or https:// URL.');
+  const url = new URL(text);
+  if (/\/v1\/(traces|metrics|logs)\/?$/.test(url.pathname))
+    throw new InvalidArgumentError('Give the base URL, without /v1/traces.');
+  return url;
+}
+
+function parseUpTo(most: number): (text: string) => number {
+  return (text) => {
+    if (!(Number(text) > 0 && Number(text) <= most))
+      throw new InvalidArgumentError(`Expected a number above 0 and at most ${most}.`);
+    return Number(text);
+  };
+}
+
+/** In the form of OTEL_EXPORTER_OTLP_HEADERS. They come from the environment, which a process list does not show. */
+function findingsHeaders(): Record<string, string> {
+  const pairs = (process.env.RETRY_AUDIT_FINDINGS_HEADERS ?? '').split(',').filter((pair) => pair.trim());
+  try {
+    return Object.fromEntries(
+      pairs.map((pair) => {
+        const [, name = '', encoded = ''] = /^\s*([^=]*?)\s*=(.*)$/.exec(pair) ?? [];
+        const value = decodeURIComponent(encoded.trim());
+        validateHeaderName(name);
+        validateHeaderValue(name, value);
+        return [name.toLowerCase(), value];
+      }),
+    );
+  } catch {
+    throw new InputError('RETRY_AUDIT_FINDINGS_HEADERS: expected name=value pairs with commas between them');
+  }
+}
+
+function readPem(path: string | undefined): Buffer | undefined {
+  try {
+    const bytes = path === undefined ? undefined : readFileSync(path);
+    if (bytes && !bytes.includes('-----BEGIN ')) throw new Error('not a PEM file');
+    return bytes;
+  } catch (error) {
+    throw new InputError(`${path}: ${causeOf(error)}`);
+  }
+}
+
+function readTls(
+  prefix: string,
+  cert: string | undefined,
+  key: string | undefined,
+  ca: string | undefined,
+): SecureContextOptions {
+  if (!cert !== !key) throw new InputError(`${prefix}-cert and ${prefix}-key go together`);
+  const options = { cert: readPem(cert), key: readPem(key), ca: readPem(ca) };
+  try {
+    createSecureContext(options);
+  } catch (error) {
+    throw new InputError(`${prefix}-cert and ${prefix}-key cannot be used: ${causeOf(error)}`);
+  }
+  return options;
+}
+
+function listenOptions({ listen, tlsCert, tlsKey, tlsClientCa }: SidecarFlags): ListenOptions {
+  if (tlsClientCa && !tlsCert) throw new InputError('--tls-client-ca needs --tls-cert and --tls-key');
+  const tls = readTls('--tls', tlsCert, tlsKey, tlsClientCa);
+  return { ...listen, tls: tlsCert ? { ...tls, requestCert: tlsClientCa !== undefined } : undefined };
+}
+
+function checkDestinations({ listen, forward, forwardGrpc, findingsUrl }: SidecarFlags): void {
+  if (!forward && !forwardGrpc)
+    throw new InputError('give --forward with the base URL of the collector, such as http://127.0.0.1:4318');
+  const ownNames = ['0.0.0.0', '::', 'localhost', LOOPBACK].includes(listen.host)
+    ? ['localhost', LOOPBACK, listen.host]
+    : [listen.host];
+  const loop = [forward, forwardGrpc, findingsUrl].find(
+    (url) => url?.port === String(listen.port) && ownNames.includes(url.hostname),
+  );
+  if (loop) throw new InputError(`${loop.origin} is the sidecar itself`);
+}
+
+async function serve(flags: SidecarFlags): Promise<void> {
+  checkDestinations(flags);
+  if (flags.maxBufferMib < 2 * flags.maxBodyMib)
+    throw new InputError('--max-buffer-mib must be at least twice --max-body-mib');
+  let loggedAt = Number.NEGATIVE_INFINITY;
+  const sidecar = new Sidecar({
+    audit: loadConfig(flags.config),
+    secret: process.env.RETRY_AUDIT_SECRET,
+    listen: listenOptions(flags),
+    forward: { http: flags.forward, grpc: flags.forwardGrpc },
+    forwardTls: readTls('--forward', flags.forwardCert, flags.forwardKey, flags.forwardCa),
+    timeoutMs: flags.timeout * 1000,
+    sideEndpoint: flags.findingsUrl && { url: flags.findingsUrl, headers: findingsHeaders() },
+    tenantHeaders: flags.tenantHeader ?? [],
+    maxBodyBytes: Math.floor(flags.maxBodyMib * MIB),
+    maxBufferedBytes: Math.floor(flags.maxBufferMib * MIB) + MIB,
+    onProblem(problem) {
+      if (performance.now() - loggedAt < ERROR_LOG_INTERVAL_MS) return;
+      loggedAt = performance.now();
+      printProblem(causeOf(problem));
+    },
+  });
+
+  const { host } = flags.listen;
+  const port = await sidecar.start().catch((error: unknown) => {
+    throw new InputError(`cannot listen on ${host}:${flags.listen.port}: ${causeOf(error)}`);
+  });
+  // A second signal finds no handler, and ends the process at once.
+  const stopped = new Promise<void>((resolve) => {
+    const stop = () => {
+      process.off('SIGTERM', stop).off('SIGINT', stop);
+      resolve();
+    };
+    process.on('SIGTERM', stop).on('SIGINT', stop);
+  });
+  printProblem(`listening on ${flags.tlsCert ? 'https' : 'http'}://${host.includes(':') ? `[${host}]` : host}:${port}`);
+
+  await stopped;
+  const { requests, findings } = await sidecar.drain(flags.drainTimeout * 1000);
+  if (requests + findings)
+    printProblem(`stopped with ${counted(requests, 'request')} unanswered and ${counted(findings, 'finding')} unsent`);
+  // A connection to a silent collector must not outlast the time that was given.
+  process.exit();
+}
+
+export function addSidecarCommand(program: Command): void {
+  program
+    .command('sidecar')
+    .description('receive OTLP over HTTP and gRPC on one port, attach findings, and forward it to a collector')
+    .addOption(
+      new Option('--listen <host:port>', 'where to listen')
+        .argParser(parseAddress)
+        .default({ host: LOOPBACK, port: 4319 }, `${LOOPBACK}:4319`),
+    )
+    .option('--forward <url>', "the collector's OTLP/HTTP base URL", parseBaseUrl)
+    .option('--forward-grpc <url>', "the collector's OTLP/gRPC URL, for what arrives over gRPC", parseBaseUrl)
+    .option('--findings-url <url>', 'an OTLP/HTTP base URL that gets a span for each finding too', parseBaseUrl)
+    .addOption(configOption())
+    .option(
+      '--tenant-header <names...>',
+      'the headers that tell tenants apart (default: all that look like credentials or tenant ids)',
+    )
+    .option('--tls-cert <file>', 'serve TLS with this PEM certificate')
+    .option('--tls-key <file>', 'its private key')
+    .option('--tls-client-ca <file>', 'require client certificates signed by this authority')
+    .option('--forward-ca <file>', 'trust this authority when forwarding')
+    .option('--forward-cert <file>', 'present this client certificate when forwarding')
+    .option('--forward-key <file>', 'its private key')
+    .option('--timeout <seconds>', 'how long the collector may take to answer', parseUpTo(100), 8)
+    .option('--drain-timeout <seconds>', 'how long to finish work after SIGTERM', parseUpTo(3600), 25)
+    .option('--max-body-mib <n>', 'the largest request, before and after decompression', parseUpTo(256), 64)
+    .option('--max-buffer-mib <n>', 'what all requests in progress may hold together', parseUpTo(65_536), 256)
+    .action(serve);
+}

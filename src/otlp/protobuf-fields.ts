@@ -1,0 +1,25 @@
+/** The field numbers of opentelemetry/proto/trace/v1 and common/v1 that are read or written here. */
+export const FIELD = {
+  request: { resourceSpans: 1 },
+  resourceSpans: { resource: 1, scopeSpans: 2 },
+  resource: { attribute: 1 },
+  scopeSpans: { scope: 1, span: 2 },
+  scope: { name: 1 },
+  span: {
+    traceId: 1,
+    spanId: 2,
+    parentSpanId: 4,
+    name: 5,
+    kind: 6,
+    start: 7,
+    end: 8,
+    attribute: 9,
+    event: 11,
+    status: 15,
+  },
+  event: { time: 1, name: 2, attribute: 3 },
+  status: { message: 2, code: 3 },
+  keyValue: { key: 1, value: 2 },
+  value: { string: 1, boolean: 2, integer: 3, double: 4, array: 5 },
+  array: { element: 1 },
+} as const;

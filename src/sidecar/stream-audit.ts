@@ -1,0 +1,91 @@
+import { Engine } from '../engine/engine.js';
+import type { Detection } from '../engine/rule-set.js';
+import type { Attempt } from '../model/attempt.js';
+import type { Finding } from '../model/finding.js';
+import type { AuditOptions } from '../model/options.js';
+import type { TimedFinding } from '../otlp/amendment.js';
+import { Projector } from '../projection/projector.js';
+import { graceMsOf } from '../rules/unresolved-outcome.js';
+import type { Metrics } from './metrics.js';
+import { StreamMemory } from './stream-memory.js';
+
+export interface FindingSink {
+  /** Every finding that is made here, once. */
+  found(tenant: string, finding: TimedFinding): void;
+  /** Those of them that no batch carries. */
+  late(tenant: string, finding: TimedFinding): void;
+}
+
+/** The state that all batches are audited against. Arrival time drives only expiry. */
+export class StreamAudit {
+  readonly engine: Engine;
+  readonly projector: Projector;
+  readonly memory = new StreamMemory();
+  /** The id under which an earlier audit knew an attempt's operation. */
+  readonly earlierIds = new WeakMap<Attempt, string>();
+  readonly metrics: Metrics;
+  readonly #options: AuditOptions;
+  readonly #sink: FindingSink;
+  #agedAt = performance.now();
+
+  constructor(options: AuditOptions, secret: string | undefined, metrics: Metrics, sink: FindingSink) {
+    this.#options = options;
+    this.metrics = metrics;
+    this.#sink = sink;
+    this.engine = new Engine(options, (reason, count) => {
+      metrics.add('retry_audit_blind_spots_total', { reason }, count);
+      if (reason === 'evicted') metrics.add('retry_audit_evictions_total', {}, count);
+    });
+    this.projector = new Projector(secret, options.routes, (service) =>
+      this.engine.blindSpots.count('unreadable-evidence', service),
+    );
+  }
+
+  /** Counts a finding, whoever made it. Returns false if it was known. */
+  note(tenant: string, finding: Finding): boolean {
+    if (!this.memory.markReported(tenant, finding)) return false;
+    const { rule, severity, confidence, service } = finding;
+    this.metrics.add('retry_audit_findings_total', { rule, severity, confidence, service });
+    return true;
+  }
+
+  /** The detections that are not in the stream already, as findings. */
+  takeNew(detections: readonly Detection[]): { tenant: string; timed: TimedFinding }[] {
+    return detections.flatMap(({ finding, attempt }) => {
+      const tenant = attempt.tenant ?? '';
+      const timed = {
+        finding: { ...finding, operationId: this.earlierIds.get(attempt) ?? finding.operationId },
+        atMs: attempt.end,
+      };
+      if (!this.note(tenant, timed.finding)) return [];
+      this.#sink.found(tenant, timed);
+      return { tenant, timed };
+    });
+  }
+
+  expire(now: number): void {
+    this.#reportLate(this.engine.expire(now));
+  }
+
+  /** A write with a parent span waits for its root, or for the window's end. One without waits out its grace. */
+  sweep(): void {
+    const now = performance.now();
+    const graceMs = graceMsOf(this.#options.rules);
+    for (const operation of this.engine.unsettled()) {
+      if (operation.latest.parentless && now - operation.touchedAt >= graceMs)
+        this.#reportLate(this.engine.settle(operation));
+    }
+    this.expire(now);
+    if (now - this.#agedAt < this.#options.window.maxAgeMs) return;
+    this.#agedAt = now;
+    this.memory.age();
+  }
+
+  settleAll(): void {
+    for (const operation of this.engine.unsettled()) this.#reportLate(this.engine.settle(operation));
+  }
+
+  #reportLate(detections: readonly Detection[]): void {
+    for (const { tenant, timed } of this.takeNew(detections)) this.#sink.late(tenant, timed);
+  }
+}
