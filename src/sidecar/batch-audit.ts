@@ -152,7 +152,9 @@ export class BatchAudit {
       const isUnder = start >= root.start - CLOCK_ERROR_MS && end <= root.end + GIVEN_UP_WITH_ROOT_MS;
       if (service !== root.service || traceId !== root.traceId || !isUnder) continue;
       waiting.delete(operation);
-      this.#place(this.#stream.engine.settle(operation), root, true);
+      if (this.#present.has(this.#keyOf(operation.latest)))
+        this.#place(this.#stream.engine.settle(operation), root, true);
+      else this.#stream.settleSoon(operation);
     }
   }
 

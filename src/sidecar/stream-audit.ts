@@ -1,5 +1,6 @@
 import { Engine } from '../engine/engine.js';
 import type { Detection } from '../engine/rule-set.js';
+import type { TrackedOperation } from '../engine/tracked-operation.js';
 import type { Attempt } from '../model/attempt.js';
 import type { Finding } from '../model/finding.js';
 import type { AuditOptions } from '../model/options.js';
@@ -16,6 +17,9 @@ export interface FindingSink {
   late(tenant: string, finding: TimedFinding): void;
 }
 
+/** A resend's span can end just after its root, and so arrive in the next batch. */
+const STRAGGLER_MS = 1000;
+
 /** The state that all batches are audited against. Arrival time drives only expiry. */
 export class StreamAudit {
   readonly engine: Engine;
@@ -26,6 +30,7 @@ export class StreamAudit {
   readonly metrics: Metrics;
   readonly #options: AuditOptions;
   readonly #sink: FindingSink;
+  readonly #rootEndedAt = new WeakMap<TrackedOperation, number>();
   #agedAt = performance.now();
 
   constructor(options: AuditOptions, secret: string | undefined, metrics: Metrics, sink: FindingSink) {
@@ -67,12 +72,18 @@ export class StreamAudit {
     this.#reportLate(this.engine.expire(now));
   }
 
+  /** Its local root has ended. */
+  settleSoon(operation: TrackedOperation): void {
+    this.#rootEndedAt.set(operation, performance.now());
+  }
+
   /** A write with a parent span waits for its root, or for the window's end. One without waits out its grace. */
   sweep(): void {
     const now = performance.now();
     const graceMs = graceMsOf(this.#options.rules);
     for (const operation of this.engine.unsettled()) {
-      if (operation.latest.parentless && now - operation.touchedAt >= graceMs)
+      const rootHasEnded = now - (this.#rootEndedAt.get(operation) ?? now) >= STRAGGLER_MS;
+      if (rootHasEnded || (operation.latest.parentless && now - operation.touchedAt >= graceMs))
         this.#reportLate(this.engine.settle(operation));
     }
     this.expire(now);
