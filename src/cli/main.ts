@@ -2,6 +2,7 @@
 import { Command, CommanderError } from 'commander';
 import { InputError } from '../model/input-error.js';
 import { EXIT, printProblem, VERSION } from './console.js';
+import { addProbeCommand } from './probe.js';
 import { addRunCommand } from './run.js';
 import { addScanCommand } from './scan.js';
 import { addSidecarCommand } from './sidecar.js';
@@ -15,6 +16,7 @@ const program = new Command('retry-audit')
   .exitOverride();
 addScanCommand(program);
 addRunCommand(program);
+addProbeCommand(program);
 addSidecarCommand(program);
 
 // A reader such as `head` may leave early, which must not change the exit code.

@@ -8,6 +8,7 @@ import type { ListenOptions } from '../otlp/dual-listener.js';
 import { counted } from '../report/phrases.js';
 import { Sidecar } from '../sidecar/sidecar.js';
 import { printProblem } from './console.js';
+import { parseUpTo } from './flags.js';
 import { configOption } from './reporting.js';
 
 interface SidecarFlags {
@@ -46,14 +47,6 @@ function parseBaseUrl(text: string): URL {
   if (/\/v1\/(traces|metrics|logs)\/?$/.test(url.pathname))
     throw new InvalidArgumentError('Give the base URL, without /v1/traces.');
   return url;
-}
-
-function parseUpTo(most: number): (text: string) => number {
-  return (text) => {
-    if (!(Number(text) > 0 && Number(text) <= most))
-      throw new InvalidArgumentError(`Expected a number above 0 and at most ${most}.`);
-    return Number(text);
-  };
 }
 
 /** In the form of OTEL_EXPORTER_OTLP_HEADERS. They come from the environment, which a process list does not show. */

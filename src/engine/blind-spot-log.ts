@@ -8,6 +8,7 @@ const LACKING: Partial<Record<BlindSpotReason, Evidence>> = {
   'payload-not-captured': 'payload',
   'key-not-captured': 'key',
   'limit-headers-not-captured': 'limit-headers',
+  'refusal-body-not-captured': 'refusal-body',
   'no-parent-span': 'key',
   'incomparable-hashes': 'payload',
 };

@@ -5,9 +5,10 @@ import { BlindSpotLog } from './blind-spot-log.js';
 import { DoubtfulWrites } from './doubtful-writes.js';
 import { Linker, type LinkKeys, linkKeysOf } from './linker.js';
 import { type Detection, RuleSet } from './rule-set.js';
-import { isUnscoped } from './scope.js';
+import { channelOf, isUnscoped } from './scope.js';
 import { SpentQuotas } from './spent-quotas.js';
 import { TrackedOperation } from './tracked-operation.js';
+import { UpstreamReports } from './upstream-reports.js';
 import { TIER, Window } from './window.js';
 
 // Heap sizes on 64-bit Node, checked by `npm run bench:window`.
@@ -29,6 +30,7 @@ export interface Observation {
  */
 export class Engine {
   readonly blindSpots: BlindSpotLog;
+  readonly upstreamReports: UpstreamReports;
   readonly #limits: AuditOptions['window'];
   readonly #rules: RuleSet;
   readonly #quotas: SpentQuotas;
@@ -38,6 +40,7 @@ export class Engine {
 
   constructor(options: AuditOptions, onBlindSpot?: (reason: BlindSpotReason, count: number) => void) {
     this.#limits = options.window;
+    this.upstreamReports = new UpstreamReports(options.window.maxAgeMs);
     this.#rules = new RuleSet(options.rules);
     this.blindSpots = new BlindSpotLog(this.#rules, onBlindSpot);
     this.#quotas = new SpentQuotas((signal) => this.blindSpots.countEviction(signal.service));
@@ -63,6 +66,8 @@ export class Engine {
       operation.attemptCount > 1 || keyHolder || spentQuota
         ? this.#rules.run('each-attempt', { operation, attempt, keyHolder, spentQuota })
         : [];
+    const { status = 0, limits } = attempt.response;
+    if (status >= 400 || limits?.malformed) detections.push(...this.#judgeUpstream(operation, attempt, now));
 
     this.#keep(operation, operation.latest === attempt ? keys : linkKeysOf(operation.latest), now);
     return { operation, number, detections: expired.length ? [...expired, ...detections] : detections };
@@ -92,6 +97,15 @@ export class Engine {
       this.#forget(old);
     }
     this.#quotas.expire(cutoff);
+    return detections;
+  }
+
+  #judgeUpstream(operation: TrackedOperation, attempt: Attempt, now: number): Detection[] {
+    const channel = channelOf(attempt);
+    const detections = this.#rules.run('each-response', { operation, attempt }, (rule) =>
+      this.upstreamReports.isDue(rule, channel, now),
+    );
+    for (const { finding } of detections) this.upstreamReports.note(finding.rule, channel, now);
     return detections;
   }
 
@@ -133,6 +147,7 @@ export class Engine {
     if ((response.status === 429 || response.status === 503) && !response.headersSeen) {
       this.blindSpots.count('limit-headers-not-captured', service);
     }
+    if ((response.status ?? 0) >= 400 && !attempt.precise) this.blindSpots.count('refusal-body-not-captured', service);
     if (this.#linker.hasIncomparableNeighbour(attempt, keys)) this.blindSpots.count('incomparable-hashes', service);
   }
 }

@@ -62,11 +62,16 @@ export class RuleSet {
   }
 
   /** Each rule reports once for an operation. */
-  run(runs: Rule['runs'], input: RuleInput & { operation: TrackedOperation }): Detection[] {
+  run(
+    runs: Rule['runs'],
+    input: RuleInput & { operation: TrackedOperation },
+    isDue?: (rule: RuleId) => boolean,
+  ): Detection[] {
     const { operation } = input;
     const detections: Detection[] = [];
     for (const active of this.#active) {
       if (active.rule.runs !== runs || operation.hasReported(active.rule.id)) continue;
+      if (isDue && !isDue(active.rule.id)) continue;
       const verdict = active.rule.check(input, active.thresholds);
       if (!verdict) continue;
       operation.markReported(active.rule.id);

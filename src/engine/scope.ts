@@ -7,7 +7,11 @@ export function isUnscoped({ parentless, declaration }: Attempt): boolean {
 
 /** Names all that one service of one tenant sends to one upstream. Every key in the engine holds it. */
 export function channelOf({ tenant = '', service, request }: Attempt): string {
-  return `${tenant} ${service} ${request.upstream}`;
+  return channelNamed(tenant, service, request.upstream);
+}
+
+export function channelNamed(tenant: string, service: string, upstream: string): string {
+  return `${tenant} ${service} ${upstream}`;
 }
 
 /** Names the requests to one upstream among which equal ones are taken for one action. */

@@ -1,3 +1,5 @@
+import type { Refusal } from './refusal.js';
+
 /** HMAC-SHA-256 cut to 128 bits, in base64url. Comparable only under one `secretId`. */
 export type Hash = string;
 
@@ -84,7 +86,21 @@ export interface LimitHeaders {
   malformed?: true;
 }
 
+export const DIALECTS = ['ietf-draft-8', 'ietf-draft-7', 'ietf-draft-6', 'x-ratelimit', 'vendor'] as const;
+export type Dialect = (typeof DIALECTS)[number];
+
+/** How a wait header is wrong. Such a wait binds no client. */
+export const WAIT_FAULTS = ['epoch', 'milliseconds', 'unreadable'] as const;
+export type WaitFault = (typeof WAIT_FAULTS)[number];
+
 export interface Limits extends LimitHeaders {
+  /** How the quota was spelled. */
+  dialect?: Dialect;
+  /** `Retry-After` itself was sent, as opposed to a vendor's wait header. */
+  retryAfter?: true;
+  /** It has the headers that Graceful Boundaries level 4 asks for. */
+  proactive?: true;
+  waitFault?: WaitFault;
   /** Measured from the `Date` header, so up to a second too long. */
   coarseWait?: true;
   coarseReset?: true;
@@ -104,6 +120,8 @@ export interface ResponseFacts {
   declined: boolean;
   /** The upstream said that its refusal will pass, whatever the status suggests. */
   transient: boolean;
+  /** For a status of 400 or more, where capture saw the response. */
+  refusal?: Refusal | undefined;
 }
 
 /** One run of `withOperation`. */

@@ -1,7 +1,7 @@
 import type { RuleId } from './finding.js';
 
 /** What a rule needs beyond method, URL, status and times. */
-export type Evidence = 'payload' | 'key' | 'limit-headers';
+export type Evidence = 'payload' | 'key' | 'limit-headers' | 'refusal-body';
 
 export type BlindSpotReason =
   | `${Evidence}-not-captured`
@@ -42,6 +42,10 @@ export const BLIND_SPOT_TEXTS: Record<BlindSpotReason, Pick<BlindSpot, 'message'
   'limit-headers-not-captured': {
     message: 'Requests were refused with 429 or 503, and their Retry-After and rate-limit headers were not captured.',
     cure: 'In Node, add RetryAuditProcessor and leave `capture` on. Elsewhere, capture the retry-after, date and rate-limit response headers.',
+  },
+  'refusal-body-not-captured': {
+    message: 'The bodies of refusals were not captured, so how well the upstream explains them is unverifiable.',
+    cure: 'In Node, add RetryAuditProcessor and leave `capture` on. No stock instrumentation records a body.',
   },
   'no-parent-span': {
     message: 'Writes were sent outside any span, where a repeat is noticed only if it closely follows a failure.',

@@ -1,3 +1,11 @@
+/** These fault the upstream, and report once for each upstream and window. */
+const UPSTREAM_RULE_IDS = [
+  'unsafe-guidance-url',
+  'malformed-limit-headers',
+  'missing-retry-after',
+  'unstructured-refusal',
+] as const;
+
 /** Gravest first. */
 export const RULE_IDS = [
   'duplicate-execution',
@@ -10,8 +18,13 @@ export const RULE_IDS = [
   'quota-ignored',
   'futile-retry',
   'no-backoff',
+  ...UPSTREAM_RULE_IDS,
 ] as const;
 export type RuleId = (typeof RULE_IDS)[number];
+
+export function isAboutUpstream(rule: string): boolean {
+  return (UPSTREAM_RULE_IDS as readonly string[]).includes(rule);
+}
 
 /** Lowest first. */
 export const SEVERITIES = ['info', 'warning', 'error'] as const;

@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import { isAboutUpstream } from './finding.js';
 
 /** A place in the system. */
 export interface Place {
@@ -26,7 +27,8 @@ export function stablePlace({ service, method, upstream, route }: Place): Place 
 
 export function fingerprintOf(rule: string, place: Place): string {
   const { service, method, upstream, route } = stablePlace(place);
-  return digest([rule, service, method, upstream, route]);
+  // Which request first shows a fault of the upstream is chance.
+  return digest(isAboutUpstream(rule) ? [rule, service, upstream] : [rule, service, method, upstream, route]);
 }
 
 export function findingIdOf(rule: string, traceId: string, spanId: string): string {

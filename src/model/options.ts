@@ -25,6 +25,10 @@ const rulesSchema = z.strictObject({
     statuses: z.array(z.int().min(400).max(599)).min(1).optional(),
   }),
   'no-backoff': ruleSchema({ minResends: z.int().min(1).max(10).optional(), minGapMs: milliseconds.optional() }),
+  'missing-retry-after': ruleSchema({}),
+  'malformed-limit-headers': ruleSchema({}),
+  'unstructured-refusal': ruleSchema({}),
+  'unsafe-guidance-url': ruleSchema({}),
 } satisfies Record<RuleId, z.ZodType>);
 
 const keyLocationSchema = z

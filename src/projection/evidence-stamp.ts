@@ -2,6 +2,7 @@
 // fields may be added within a version, and readers skip those that they do not know.
 import {
   type Attempt,
+  DIALECTS,
   EFFECTS,
   FAILURES,
   type IdempotencyKey,
@@ -9,8 +10,10 @@ import {
   KEY_PROTECTIONS,
   type Limits,
   OUTCOMES,
+  WAIT_FAULTS,
 } from '../model/attempt.js';
 import { ATTRIBUTE } from '../model/attribute-names.js';
+import type { Refusal, RefusalFault } from '../model/refusal.js';
 import type { SpanView } from '../model/span-view.js';
 import { routeOfResource } from './route-template.js';
 
@@ -21,7 +24,21 @@ const MAX_LENGTH = 8192;
 const NO_KEY = '-';
 
 const LIMIT_FIELDS = { w: 'waitMs', l: 'limit', lr: 'remaining', lt: 'resetMs', lw: 'windowSeconds' } as const;
-const LIMIT_FLAGS = { m: 'malformed', w: 'coarseWait', t: 'coarseReset' } as const;
+const LIMIT_FLAGS = { m: 'malformed', w: 'coarseWait', t: 'coarseReset', a: 'retryAfter', c: 'proactive' } as const;
+const REFUSAL_FAULTS: Record<RefusalFault, string> = {
+  'not-json': 'j',
+  'no-error': 'e',
+  'no-detail': 'd',
+  'no-why': 'w',
+  'why-restates': 'r',
+  'no-limit': 'l',
+  'no-retry-after-seconds': 's',
+  'no-wait-in-detail': 't',
+  'html-without-wait': 'h',
+  'unsafe-url': 'u',
+  'why-names-mechanism': 'm',
+  'expected-lists-rejections': 'x',
+};
 
 export type StampedEvidence = Pick<
   Attempt,
@@ -31,6 +48,18 @@ export type StampedEvidence = Pick<
 function encodeKey(key: IdempotencyKey | null | undefined): string | undefined {
   if (!key) return key === null ? NO_KEY : undefined;
   return key.kind === 'chosen' && key.protects === 'always' ? key.hash : `${key.hash},${key.kind},${key.protects}`;
+}
+
+function encodeRefusal({ isHtml, faults, guides }: Refusal): string {
+  return `${isHtml ? 'H' : ''}${guides ? 'G' : ''}${faults?.map((fault) => REFUSAL_FAULTS[fault]).join('') ?? '?'}`;
+}
+
+function decodeRefusal(text: string | undefined): Refusal | undefined {
+  if (text === undefined) return undefined;
+  const faults = (Object.keys(REFUSAL_FAULTS) as RefusalFault[]).filter((fault) =>
+    text.includes(REFUSAL_FAULTS[fault]),
+  );
+  return { isHtml: text.includes('H'), faults: text.includes('?') ? undefined : faults, guides: text.includes('G') };
 }
 
 function toMicroseconds(ms: number): number {
@@ -57,12 +86,15 @@ export function encodeEvidence(attempt: Attempt, spanStart: number): string {
   add('d', declaration && `${declaration.id},${declaration.run}`);
   add('h', response.status);
   add('f', response.failure);
+  add('v', response.refusal && encodeRefusal(response.refusal));
 
   let flags = `${request.effectGuessed ? 'g' : ''}${response.replayed ? 'r' : ''}${response.transient ? 'p' : ''}`;
   const { limits } = response;
   if (limits) {
     for (const [field, name] of Object.entries(LIMIT_FIELDS)) add(field, limits[name]);
     for (const [flag, name] of Object.entries(LIMIT_FLAGS)) if (limits[name]) flags += flag;
+    add('ld', limits.dialect);
+    add('wf', limits.waitFault);
   }
   if (response.declined) flags += 'd';
   if (response.headersSeen) flags += 'h';
@@ -108,6 +140,9 @@ function decodeLimits(fields: Map<string, string>, flags: string): Limits | unde
     if (value !== undefined) limits[name] = value;
   }
   for (const [flag, name] of Object.entries(LIMIT_FLAGS)) if (flags.includes(flag)) limits[name] = true;
+  const [dialect, waitFault] = [oneOf(DIALECTS, fields.get('ld')), oneOf(WAIT_FAULTS, fields.get('wf'))];
+  if (dialect) limits.dialect = dialect;
+  if (waitFault) limits.waitFault = waitFault;
   return Object.keys(limits).length ? limits : undefined;
 }
 
@@ -161,6 +196,7 @@ export function decodeEvidence(
       replayed: flags.includes('r'),
       declined: flags.includes('d'),
       transient: flags.includes('p'),
+      refusal: decodeRefusal(fields.get('v')),
     },
   };
 }

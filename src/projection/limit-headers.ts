@@ -1,5 +1,6 @@
 import type { LimitHeaders, Limits } from '../model/attempt.js';
 import type { HeaderMap } from '../model/span-view.js';
+import { dialectOf, isProactive } from './header-dialect.js';
 import { parseDate, parseDuration, parseNumber, splitValues } from './header-times.js';
 import { addHeader } from './headers.js';
 import { MILLISECOND_WAIT_HEADERS } from './providers.js';
@@ -8,6 +9,7 @@ import { EPOCH_SECONDS_FROM, type Moment, type Quota, QuotaReader } from './quot
 const MAYBE_LIMIT_HEADER = /limit|quota|retry-after/;
 const WAIT_HEADER = /(?:^|-)retry-after(-ms|-seconds)?$/;
 const MAX_VALUE_LENGTH = 1024;
+const PUBLIC_FIELDS = ['waitMs', 'limit', 'remaining', 'resetMs', 'windowSeconds', 'malformed'];
 
 export function mayStateLimit(headerName: string): boolean {
   return MAYBE_LIMIT_HEADER.test(headerName);
@@ -54,8 +56,9 @@ export function readLimits(headers: HeaderMap, receivedAt: number): Limits | und
       for (const text of splitValues(value)) {
         const wait = parseWait(text, inMilliseconds ? 1 : 1000);
         if (wait) waits[inMilliseconds ? 'inMilliseconds' : 'inSeconds'].push(wait);
-        else limits.malformed = true;
+        else limits.waitFault = parseNumber(text) === undefined ? 'unreadable' : 'epoch';
       }
+      if (name === 'retry-after') limits.retryAfter = true;
     } else {
       reader.add(name, value.trim());
     }
@@ -75,8 +78,18 @@ export function readLimits(headers: HeaderMap, receivedAt: number): Limits | und
   const reset = tightest?.reset ?? quotas.find((quota) => (quota.limit ?? quota.remaining) === undefined)?.reset;
   if (reset) limits.resetMs = msUntil(reset);
   if (reset && isCoarse(reset)) limits.coarseReset = true;
-  if (reader.malformed) limits.malformed = true;
+  if (quotas.some(isProactive)) limits.proactive = true;
+  if (reader.malformed || limits.waitFault) limits.malformed = true;
+  if (limits.limit !== undefined || limits.remaining !== undefined) limits.dialect = dialectOf(headers);
   return Object.keys(limits).length ? limits : undefined;
+}
+
+/** Takes the wait out where it is plainly the quota's reset in milliseconds. A reset is rounded, hence the range. */
+export function withoutMistakenWait(limits: Limits | undefined): Limits | undefined {
+  if (limits?.remaining !== 0 || !limits.waitMs || !limits.resetMs) return limits;
+  const { waitMs, ...others } = limits;
+  const ratio = waitMs / limits.resetMs;
+  return ratio >= 500 && ratio <= 2000 ? { ...others, malformed: true, waitFault: 'milliseconds' } : limits;
 }
 
 /**
@@ -98,6 +111,6 @@ export function parseLimitHeaders(
   const pairs = Symbol.iterator in headers ? [...(headers as Iterable<[string, unknown]>)] : Object.entries(headers);
   const normalised = new Map<string, string>();
   for (const [name, value] of pairs) addHeader(normalised, name.replaceAll('_', '-'), value);
-  const { coarseWait: _wait, coarseReset: _reset, ...stated } = readLimits(normalised, receivedAt.getTime()) ?? {};
-  return stated;
+  const limits = readLimits(normalised, receivedAt.getTime()) ?? {};
+  return Object.fromEntries(Object.entries(limits).filter(([field]) => PUBLIC_FIELDS.includes(field)));
 }

@@ -146,7 +146,7 @@ export class Projector {
       sent: undefined,
       cut: undefined,
       errorText: conventions.errorTextOf(span),
-      bodyPrefix: '',
+      body: undefined,
     };
     return {
       start: span.start,

@@ -8,6 +8,8 @@ export interface Quota {
   remaining?: number;
   reset?: Moment;
   windowSeconds?: number;
+  /** It comes from the `RateLimit` field. */
+  isCombined?: true;
 }
 
 type Field = 'limit' | 'remaining' | 'reset' | 'reset-ms' | 'window' | 'window-ms' | 'policy' | 'combined' | 'usage';
@@ -94,7 +96,9 @@ export class QuotaReader {
       const policies = [...items('policy'), ...items('limit').filter((item) => item.parameters.has('w'))];
       return [
         ...items('usage').map((item) => this.#usage(item.value)),
-        ...this.#combined(items('combined'), policies),
+        ...this.#combined(items('combined'), policies).map(
+          (quota): Quota | undefined => quota && { ...quota, isCombined: true },
+        ),
         ...this.#separate(fields, items('limit'), items('remaining'), policies),
         ...(fields.size === 1 ? items('policy').map((policy) => this.#policyOnly(policy)) : []),
       ].filter((quota) => quota !== undefined);

@@ -1,6 +1,7 @@
+import { checkRefusal } from '../boundaries/refusal-check.js';
 import type { Failure, Outcome, ResponseFacts } from '../model/attempt.js';
 import type { HeaderMap } from '../model/span-view.js';
-import { readLimits } from './limit-headers.js';
+import { readLimits, withoutMistakenWait } from './limit-headers.js';
 import { failureOf, outcomeOfStatus } from './outcome.js';
 import {
   DECLINED_IN_SUCCESS,
@@ -23,7 +24,8 @@ export interface ObservedResponse {
   /** The caller did not get a body that it was waiting for. `undefined` when that was not captured. */
   cut: boolean | undefined;
   errorText: string;
-  bodyPrefix: string;
+  /** The start of the body, if it was captured, and who sent it. */
+  body: { text: string; isWhole: boolean; upstream: string } | undefined;
 }
 
 const MAYBE_REPLAY_HEADER = /idempoten/;
@@ -35,10 +37,10 @@ function wasReplayed(headers: HeaderMap): boolean {
   return false;
 }
 
-function saysTransient({ headers, bodyPrefix }: ObservedResponse): boolean {
+function saysTransient({ headers, body }: ObservedResponse): boolean {
   return (
     SHOULD_RETRY_HEADERS.some((name) => headers.get(name) === 'true') ||
-    TRANSIENT_REFUSAL.test(`${headers.get('x-amzn-errortype') ?? ''} ${bodyPrefix}`)
+    TRANSIENT_REFUSAL.test(`${headers.get('x-amzn-errortype') ?? ''} ${body?.text ?? ''}`)
   );
 }
 
@@ -61,7 +63,7 @@ export function describeResponse(
   response: ObservedResponse,
   overrides: Readonly<Record<string, Outcome>> | undefined,
 ): ResponseFacts {
-  const { status, headers } = response;
+  const { status, headers, body } = response;
   if (status === undefined) {
     const [outcome, failure] = unanswered(response);
     return {
@@ -73,14 +75,15 @@ export function describeResponse(
       replayed: false,
       declined: false,
       transient: false,
+      refusal: undefined,
     };
   }
 
   let outcome = overrides?.[status] ?? outcomeOfStatus(status);
   let failure: Failure | undefined;
   if (outcome === 'succeeded' && wasCut(response)) [outcome, failure] = ['unknown', 'cut'];
-  if (status === 503 && PROXY_LOST_REPLY.test(response.bodyPrefix)) [outcome, failure] = ['unknown', 'reset'];
-  const limits = readLimits(headers, response.receivedAt);
+  if (status === 503 && PROXY_LOST_REPLY.test(body?.text ?? '')) [outcome, failure] = ['unknown', 'reset'];
+  const limits = withoutMistakenWait(readLimits(headers, response.receivedAt));
   return {
     outcome,
     status,
@@ -88,7 +91,18 @@ export function describeResponse(
     limits,
     headersSeen: response.headersComplete || limits !== undefined,
     replayed: wasReplayed(headers),
-    declined: outcome === 'succeeded' && DECLINED_IN_SUCCESS.test(response.bodyPrefix),
+    declined: outcome === 'succeeded' && DECLINED_IN_SUCCESS.test(body?.text ?? ''),
     transient: outcome === 'refused' && saysTransient(response),
+    refusal:
+      body && status >= 400
+        ? checkRefusal({
+            status,
+            upstream: body.upstream,
+            contentType: headers.get('content-type')?.toLowerCase() ?? '',
+            hasRetryAfter: limits?.retryAfter === true && !limits.waitFault,
+            body: body.text,
+            isWhole: body.isWhole,
+          })
+        : undefined,
   };
 }

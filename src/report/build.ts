@@ -145,7 +145,7 @@ export function buildReport(
     groups: sorted,
     findings: listed.sort((a, b) => positionOf(a) - positionOf(b)),
     writes: inventory.writes(),
-    upstreams: inventory.upstreams(),
+    upstreams: [...inventory.upstreams].map(([name, tally]) => tally.row(name)).sort((a, b) => b.requests - a.requests),
     blindSpots,
     unusedBaseline: [...unused.values()],
   };

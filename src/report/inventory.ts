@@ -1,7 +1,8 @@
 import { type Attempt, type Effect, isWrite } from '../model/attempt.js';
 import { type Place, stablePlace } from '../model/fingerprint.js';
 import { CLIENTS } from '../projection/providers.js';
-import type { Upstream, WriteEndpoint } from './model.js';
+import type { WriteEndpoint } from './model.js';
+import { UpstreamTally } from './upstreams.js';
 
 const MAX_ROWS = 10_000;
 
@@ -45,13 +46,13 @@ export class Inventory {
   /** Some endpoint, upstream or service found no room. */
   overflowed = false;
   readonly services = new Set<string>();
+  readonly upstreams = new Map<string, UpstreamTally>();
   readonly #writes = new Map<string, WriteTally>();
-  readonly #upstreams = new Map<string, Upstream>();
   /** The service and upstream of each retry. */
   readonly #retrying = new Set<string>();
 
-  /** @param number The attempt's place in its operation. */
-  add(attempt: Attempt, number: number): void {
+  /** @param previous The attempt before this one in its operation. */
+  add(attempt: Attempt, previous: Attempt | undefined): void {
     const { request, response } = attempt;
     const place = stablePlace({ service: attempt.service, ...request });
     const unknown = Number(response.outcome === 'unknown');
@@ -60,19 +61,9 @@ export class Inventory {
     this.to = Math.max(this.to, attempt.end);
     if (this.services.size < MAX_ROWS) this.services.add(place.service);
     const connection = `${place.service} ${request.upstream}`;
-    if (number > 1 && this.#retrying.size < MAX_ROWS) this.#retrying.add(connection);
+    if (previous && this.#retrying.size < MAX_ROWS) this.#retrying.add(connection);
 
-    const upstream = this.#row(this.#upstreams, request.upstream, () => ({
-      upstream: request.upstream,
-      requests: 0,
-      refusals: 0,
-      unknownOutcomes: 0,
-    }));
-    if (upstream) {
-      upstream.requests++;
-      upstream.refusals += Number(response.outcome === 'refused');
-      upstream.unknownOutcomes += unknown;
-    }
+    this.#row(this.upstreams, request.upstream, () => new UpstreamTally())?.add(attempt, previous);
 
     if (!isWrite(request)) return;
     const write = this.#row(this.#writes, [...Object.values(place), request.name].join('\n'), () => ({
@@ -88,7 +79,7 @@ export class Inventory {
     }));
     if (!write) return;
     write.calls++;
-    write.retries += Number(number > 1);
+    write.retries += Number(previous !== undefined);
     write.unknownOutcomes += unknown;
     write.keys.add(keyStateOf(attempt));
     write.sdkRetries ||= comesFromRetryingSdk(attempt);
@@ -99,10 +90,6 @@ export class Inventory {
     return [...this.#writes.values()]
       .map((tally) => this.#judge(tally))
       .sort((a, b) => Number(b.atRisk) - Number(a.atRisk) || b.retries - a.retries || b.calls - a.calls);
-  }
-
-  upstreams(): Upstream[] {
-    return [...this.#upstreams.values()].sort((a, b) => b.requests - a.requests);
   }
 
   #judge({ effect, keys, sdkRetries, connection, ...counts }: WriteTally): WriteEndpoint {

@@ -1,40 +1,6 @@
+import { code, escapeMarkdown, prose, table } from './markdown-text.js';
 import type { Example, FindingGroup, Report } from './model.js';
 import * as say from './phrases.js';
-
-/** A code span shows any text as it is, and nothing in one becomes a link or a mention. */
-function code(text: string): string {
-  const shown = say.visible(text);
-  const longestRun = (shown.match(/`+/g) ?? []).reduce((most, run) => Math.max(most, run.length), 0);
-  const [fence, space] = ['`'.repeat(longestRun + 1), longestRun ? ' ' : ''];
-  return `${fence}${space}${shown}${space}${fence}`;
-}
-
-/** Escapes markup, and breaks what GitHub would turn into a link or a mention. */
-function escapeMarkdown(text: string): string {
-  return say
-    .visible(text)
-    .trim()
-    .replace(/[\\`*_[\]<>|~&#$]|^[-+=]/g, '\\$&')
-    .replace(/^(\d+)([.)])/, '$1\\$2')
-    .replace(/@|:(?=\/\/)|(?<=www)\./gi, '$&&#8203;');
-}
-
-/** A fix quotes settings in backticks. They stay code, and all else stays text. */
-function prose(text: string): string {
-  return say
-    .splitAtCode(text)
-    .map((part, at) => (at % 2 ? code(part) : part.replace(/\S(.*\S)?/s, escapeMarkdown)))
-    .join('');
-}
-
-function table({ columns, rows }: say.Table): string {
-  const line = (cells: string[]) => `| ${cells.join(' | ')} |`;
-  const header = [
-    line(columns.map(({ title }) => title)),
-    line(columns.map(({ numeric }) => (numeric ? '---:' : '---'))),
-  ];
-  return [...header, ...rows.map((row) => line(row.map(escapeMarkdown)))].join('\n');
-}
 
 function traceLink({ traceId, url }: Example): string {
   return url ? `[${traceId}](<${url.replace(/[<>\\\s]/g, encodeURIComponent)}>)` : code(traceId);
@@ -51,7 +17,7 @@ function groupBlocks(group: FindingGroup): string[] {
 }
 
 export function renderMarkdown(report: Report): string {
-  const { summary, groups, writes, blindSpots } = report;
+  const { summary, groups, writes, upstreams, blindSpots } = report;
   const section = (title: string, blocks: string[]) => (blocks.some(Boolean) ? [`## ${title}`, ...blocks] : []);
   const bullets = (items: string[]) => [items.map((item) => `- ${item}`).join('\n')];
   const blocks = [
@@ -61,6 +27,7 @@ export function renderMarkdown(report: Report): string {
     ...section('Findings', groups.filter((group) => group.accepted === undefined).flatMap(groupBlocks)),
     ...section('Accepted in the baseline', groups.filter((group) => group.accepted !== undefined).flatMap(groupBlocks)),
     ...section('Write endpoints', writes.length ? [table(say.writesTable(writes))] : []),
+    ...section('Upstreams', upstreams.length ? [table(say.upstreamsTable(upstreams)), say.ABOUT_LEVELS] : []),
     ...section(
       'Blind spots',
       bullets(

@@ -1,5 +1,6 @@
 // A report as data. `--format json` prints it as it is, so names here are public.
-import type { Failure, Outcome } from '../model/attempt.js';
+import type { Gap } from '../boundaries/model.js';
+import type { Dialect, Failure, Outcome } from '../model/attempt.js';
 import type { BlindSpot } from '../model/blind-spot.js';
 import type { Confidence, Finding, RuleId, Severity } from '../model/finding.js';
 import type { Place } from '../model/fingerprint.js';
@@ -60,9 +61,21 @@ export interface WriteEndpoint extends Place {
 
 export interface Upstream {
   upstream: string;
+  /** The Graceful Boundaries level that traffic alone confirms. */
+  level: 0 | 1;
+  /** False when no refusal has settled level 1 either way. */
+  levelVerified: boolean;
   requests: number;
+  /** Responses with a status of 400 or more, and the 429s among them. */
   refusals: number;
+  rateLimited: number;
   unknownOutcomes: number;
+  dialect: Dialect | null;
+  lowestRemaining: number | null;
+  /** The pauses between a limit's refusal and the resend, added up. */
+  waitedMs: number;
+  /** What its responses were seen to get wrong. */
+  gaps: Gap[];
 }
 
 export interface Gate {

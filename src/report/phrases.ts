@@ -3,7 +3,7 @@ import type { BlindSpot } from '../model/blind-spot.js';
 import { RULE_IDS } from '../model/finding.js';
 import type { Place } from '../model/fingerprint.js';
 import { duration, list } from '../rules/wording.js';
-import type { Report, Summary, WriteEndpoint } from './model.js';
+import type { Report, Summary, Upstream, WriteEndpoint } from './model.js';
 
 export interface Table {
   columns: { title: string; numeric?: true }[];
@@ -31,7 +31,8 @@ export function number(value: number): string {
 }
 
 export function counted(count: number, noun: string): string {
-  return `${number(count)} ${noun}${count === 1 ? '' : 's'}`;
+  const plural = noun.replace(/y$/, 'ie').replace(/s$/, 'se');
+  return `${number(count)} ${count === 1 ? noun : `${plural}s`}`;
 }
 
 export function howOften(count: number): string {
@@ -103,6 +104,27 @@ export function writesTable(writes: readonly WriteEndpoint[]): Table {
     ]),
   };
 }
+
+export function upstreamsTable(upstreams: readonly Upstream[]): Table {
+  const figures = ['Requests', 'Refusals', '429s', 'Lowest quota', 'Waited'];
+  return {
+    columns: [
+      ...['Upstream', 'Level', 'Limit headers'].map((title) => ({ title })),
+      ...figures.map((title) => ({ title, numeric: true as const })),
+    ],
+    rows: upstreams.map((row) => [
+      row.upstream,
+      row.levelVerified ? String(row.level) : 'unverified',
+      row.dialect ?? 'none seen',
+      ...[row.requests, row.refusals, row.rateLimited].map(number),
+      row.lowestRemaining === null ? '' : number(row.lowestRemaining),
+      row.waitedMs ? duration(row.waitedMs) : '',
+    ]),
+  };
+}
+
+export const ABOUT_LEVELS =
+  'Traffic alone confirms Graceful Boundaries level 1 at most. `retry-audit probe` checks the rest and lists the gaps.';
 
 /** Things to know about the report itself. */
 export function remarks({ summary, unusedBaseline }: Report): string[] {

@@ -50,7 +50,7 @@ export function renderTerminal(report: Report, { colour, width }: TerminalStyle)
     ];
   }
 
-  const { summary, groups, writes, blindSpots } = report;
+  const { summary, groups, writes, upstreams, blindSpots } = report;
   const accepted = groups.filter((group) => group.accepted !== undefined);
   const lines = [
     ...groups.filter((group) => group.accepted === undefined).flatMap(groupLines),
@@ -64,6 +64,10 @@ export function renderTerminal(report: Report, { colour, width }: TerminalStyle)
       ),
     ),
     ...section('Write endpoints', writes.length ? tableLines(say.writesTable(writes)) : []),
+    ...section(
+      'Upstreams',
+      upstreams.length ? [...tableLines(say.upstreamsTable(upstreams)), ...wrap(say.ABOUT_LEVELS, width)] : [],
+    ),
     ...section(
       'Blind spots',
       blindSpots.flatMap((spot) => [

@@ -10,7 +10,8 @@ const LASTING_REFUSALS = [400, 403, 405, 410, 422];
 /** GitHub's limits come as 403 and AWS's throttling as 400, and those are worth retrying. */
 function invitesRetry({ request, response }: Attempt): boolean {
   const awsSdkChose = request.client === 'aws' && !response.headersSeen;
-  return response.transient || response.limits?.waitMs !== undefined || response.limits?.remaining === 0 || awsSdkChose;
+  const statesWait = response.limits?.waitMs !== undefined || response.limits?.waitFault !== undefined;
+  return response.transient || statesWait || response.limits?.remaining === 0 || awsSdkChose;
 }
 
 export const futileRetry: Rule<'futile-retry'> = {

@@ -4,12 +4,16 @@ import { duplicateExecution } from './duplicate-execution.js';
 import { futileRetry } from './futile-retry.js';
 import { keyChanged } from './key-changed.js';
 import { keyReused } from './key-reused.js';
+import { malformedLimitHeaders } from './malformed-limit-headers.js';
+import { missingRetryAfter } from './missing-retry-after.js';
 import { noBackoff } from './no-backoff.js';
 import { quotaIgnored } from './quota-ignored.js';
 import { retryAfterIgnored } from './retry-after-ignored.js';
 import type { Rule } from './rule.js';
 import { unresolvedOutcome } from './unresolved-outcome.js';
+import { unsafeGuidanceUrl } from './unsafe-guidance-url.js';
 import { unsafeRetry } from './unsafe-retry.js';
+import { unstructuredRefusal } from './unstructured-refusal.js';
 
 export const RULES: { readonly [Id in RuleId]: Rule<Id> } = {
   'unsafe-retry': unsafeRetry,
@@ -22,4 +26,8 @@ export const RULES: { readonly [Id in RuleId]: Rule<Id> } = {
   'quota-ignored': quotaIgnored,
   'futile-retry': futileRetry,
   'no-backoff': noBackoff,
+  'missing-retry-after': missingRetryAfter,
+  'malformed-limit-headers': malformedLimitHeaders,
+  'unstructured-refusal': unstructuredRefusal,
+  'unsafe-guidance-url': unsafeGuidanceUrl,
 };

@@ -34,8 +34,8 @@ export interface Rule<Id extends RuleId = RuleId> {
   severity: Severity;
   summary: string;
   needs: readonly Evidence[];
-  /** `settled` rules run once no more attempts are expected. */
-  runs: 'each-attempt' | 'settled';
+  /** `settled` rules run once no more attempts are expected. `each-response` rules judge the upstream. */
+  runs: 'each-attempt' | 'settled' | 'each-response';
   /** The rule is about executing twice, so a request that only costs money is at most a warning. */
   aboutDuplicates?: true;
   check(input: RuleInput, thresholds: Thresholds<Id>): Verdict | undefined;

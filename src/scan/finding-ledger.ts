@@ -1,4 +1,4 @@
-import type { Finding } from '../model/finding.js';
+import { type Finding, isAboutUpstream } from '../model/finding.js';
 import type { Step } from '../report/model.js';
 import { LineSorter } from './line-sorter.js';
 
@@ -44,7 +44,8 @@ export class FindingLedger {
         yield* current?.entries ?? [];
         current = { key, entries: [entry], attached: source === 'attached' };
       } else if (source === 'own' && current.attached) {
-        for (const attached of current.entries) attached.timeline = entry.timeline;
+        for (const attached of current.entries)
+          if (attached.finding.operationId === entry.finding.operationId) attached.timeline = entry.timeline;
       } else if (current.entries.at(-1)?.finding.id !== entry.finding.id) {
         current.entries.push(entry);
       }
@@ -53,7 +54,9 @@ export class FindingLedger {
   }
 
   #add(source: 'attached' | 'own', entry: LedgerEntry): void {
-    const { operationId, rule } = entry.finding;
-    this.#sorter.add([operationId + rule, source, JSON.stringify(entry)].join('\t'));
+    const { operationId, rule, fingerprint, upstream } = entry.finding;
+    // Two audits can first see an upstream's fault in different operations.
+    const subject = isAboutUpstream(rule) ? fingerprint + rule + JSON.stringify(upstream) : operationId + rule;
+    this.#sorter.add([subject, source, JSON.stringify(entry)].join('\t'));
   }
 }

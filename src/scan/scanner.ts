@@ -85,8 +85,8 @@ export class Scanner {
 
     for (const { attempt, operationId } of inEndOrder(this.#sortedAttempts(onProgress))) {
       if (operationId) earlierIds.set(attempt, operationId);
-      const { number, detections } = engine.observe(attempt, attempt.end);
-      inventory.add(attempt, number);
+      const { operation, detections } = engine.observe(attempt, attempt.end);
+      inventory.add(attempt, operation.attempts[operation.attempts.indexOf(attempt) - 1]);
       for (const detection of detections) undrawn.push(detection);
       if (undrawn.length > 2 * MAX_UNDRAWN) draw(undrawn.splice(0, undrawn.length - MAX_UNDRAWN));
     }

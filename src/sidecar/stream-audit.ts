@@ -1,8 +1,9 @@
 import { Engine } from '../engine/engine.js';
 import type { Detection } from '../engine/rule-set.js';
+import { channelNamed } from '../engine/scope.js';
 import type { TrackedOperation } from '../engine/tracked-operation.js';
 import type { Attempt } from '../model/attempt.js';
-import type { Finding } from '../model/finding.js';
+import { type Finding, isAboutUpstream } from '../model/finding.js';
 import type { AuditOptions } from '../model/options.js';
 import type { TimedFinding } from '../otlp/amendment.js';
 import { Projector } from '../projection/projector.js';
@@ -49,7 +50,9 @@ export class StreamAudit {
   /** Counts a finding, whoever made it. Returns false if it was known. */
   note(tenant: string, finding: Finding): boolean {
     if (!this.memory.markReported(tenant, finding)) return false;
-    const { rule, severity, confidence, service } = finding;
+    const { rule, severity, confidence, service, upstream } = finding;
+    if (isAboutUpstream(rule))
+      this.engine.upstreamReports.note(rule, channelNamed(tenant, service, upstream), performance.now());
     this.metrics.add('retry_audit_findings_total', { rule, severity, confidence, service });
     return true;
   }

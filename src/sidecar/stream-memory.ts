@@ -1,8 +1,8 @@
+import { Recent } from '../engine/recent.js';
 import type { TrackedOperation } from '../engine/tracked-operation.js';
 import type { Interval } from '../model/comparison.js';
 import type { Finding } from '../model/finding.js';
 import type { TimedFinding } from '../otlp/amendment.js';
-import { Recent } from './recent.js';
 
 /** What the audit made of a span, kept so that a resent copy gets the same and changes nothing. */
 export interface Verdict {

@@ -1,8 +1,8 @@
 import type { IncomingHttpHeaders } from 'node:http';
+import { Recent } from '../engine/recent.js';
 import type { Encoding, ExportRequest, Transport } from '../otlp/exchange.js';
 import type { HeaderValues } from '../otlp/sender.js';
 import type { Hasher } from '../projection/hasher.js';
-import { Recent } from './recent.js';
 
 /** These describe one hop or one body, and are made anew. */
 const NOT_PASSED_ON =

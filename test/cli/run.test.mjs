@@ -1,7 +1,7 @@
 import { expect, test, vi } from 'vitest';
 import { runNode, scratch, start } from '../support/processes.mjs';
 import { CLI, cli } from '../support/scanning.mjs';
-import { answer, startUpstream } from '../support/upstream.mjs';
+import { explained, startUpstream } from '../support/upstream.mjs';
 
 /** A program with a stock NodeSDK, configured by the environment, that resends a write. */
 const program = (url, ending = '') => `
@@ -26,7 +26,7 @@ test.each(
     [protocol, 'gzip'],
   ]),
 )('audits a program that exports over %s with compression %s', async (protocol, compression) => {
-  const { url } = await startUpstream([answer(502)]);
+  const { url } = await startUpstream([explained(502)]);
   const env = {
     OTEL_EXPORTER_OTLP_PROTOCOL: protocol,
     OTEL_EXPORTER_OTLP_COMPRESSION: compression,
@@ -37,7 +37,7 @@ test.each(
 });
 
 test("reports, and then keeps the command's own failure", async () => {
-  const { url } = await startUpstream([answer(502)]);
+  const { url } = await startUpstream([explained(502)]);
   expect(await run([], ['-e', program(url, 'process.exit(7)')])).toMatchObject({
     code: 7,
     stdout: expect.stringMatching(/from the program.*unsafe-retry/s),
@@ -68,7 +68,7 @@ test.each([
 });
 
 test.each(['--import', '--require'])('register with %s attaches to an SDK that starts later', async (flag) => {
-  const { url } = await startUpstream([answer(502)]);
+  const { url } = await startUpstream([explained(502)]);
   const { stdout, stderr } = await run(['--format', 'json'], [flag, 'retry-audit/register', '-e', program(url)], {
     RETRY_AUDIT_LOG: '1',
   });
@@ -77,7 +77,7 @@ test.each(['--import', '--require'])('register with %s attaches to an SDK that s
 });
 
 test('run hands its config file to register', async () => {
-  const { url } = await startUpstream([answer(502)]);
+  const { url } = await startUpstream([explained(502)]);
   const config = scratch()('config.json', '{ "routes": [{ "path": "/charges", "deduplicated": true }] }');
   const result = await run(['--config', config], ['-r', 'retry-audit/register', '-e', program(url)], {
     RETRY_AUDIT_LOG: '1',

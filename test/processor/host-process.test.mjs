@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { attributesOf, findingEventsIn, startOtlpReceiver } from '../support/otlp-receiver.mjs';
 import { ROOT, runNode, scratch } from '../support/processes.mjs';
-import { answer, startUpstream } from '../support/upstream.mjs';
+import { explained, startUpstream } from '../support/upstream.mjs';
 
 async function evaluate(source, env) {
   const { code, stdout, stderr } = await runNode(['--expose-gc', '-e', source], { env });
@@ -57,7 +57,7 @@ const resendTo = (url) => `(async () => {
 })()`;
 
 test('a dead exporter leaves nothing that holds the process open', async () => {
-  const { url } = await startUpstream([answer(500)]);
+  const { url } = await startUpstream([explained(500)]);
   const source = `
     let exports = 0;
     ${WITH_SDK('{ exporter: { export() { exports++; }, async shutdown() {} }, exportQueue: { timeoutMs: 600000 } }')}
@@ -69,7 +69,7 @@ test('a dead exporter leaves nothing that holds the process open', async () => {
 });
 
 test('no raw body, key or credential stays on the heap after its request', async () => {
-  const { url } = await startUpstream([answer(500), answer(500)]);
+  const { url } = await startUpstream([explained(500), explained(500)]);
   // The secrets are assembled at run time, so that the script's own text does not hold them.
   const source = `${WITH_SDK('')}
     const secret = (kind) => ['heap', 'canary', kind].join('-');
@@ -89,7 +89,7 @@ test('no raw body, key or credential stays on the heap after its request', async
 });
 
 test('the NodeSDK example keeps its exporter and shows the finding there', async () => {
-  const [receiver, { url }] = [await startOtlpReceiver(), await startUpstream([answer(500)])];
+  const [receiver, { url }] = [await startOtlpReceiver(), await startUpstream([explained(500)])];
   const env = { OTEL_EXPORTER_OTLP_ENDPOINT: receiver.url };
   expect(await runNode(['--import', './examples/node-sdk.mjs', '-e', resendTo(url)], { env })).toMatchObject({
     code: 0,
@@ -103,7 +103,7 @@ test('under the record-only sampler, an unsampled fault reaches the callback and
   const [main, side, { url, received }] = [
     await startOtlpReceiver(),
     await startOtlpReceiver(),
-    await startUpstream([answer(500)]),
+    await startUpstream([explained(500)]),
   ];
   const env = { OTEL_EXPORTER_OTLP_ENDPOINT: main.url, FINDINGS_URL: `${side.url}/v1/traces`, SAMPLE_RATIO: '0' };
   const app = `require('@opentelemetry/api').trace.getTracer('app').startActiveSpan('job', (job) => ${resendTo(url)}.then(() => job.end()))`;

@@ -167,6 +167,7 @@ test('counters follow a meter provider that is registered after the processor is
     'retry_audit.findings unsafe-retry error likely': 100,
     'retry_audit.attempts unknown': 100,
     'retry_audit.attempts succeeded': 100,
+    'retry_audit.blind_spots refusal-body-not-captured': 100,
     'retry_audit.evictions': evicted,
     'retry_audit.blind_spots evicted': evicted,
     'retry_audit.blind_spots payload-not-captured': 200,

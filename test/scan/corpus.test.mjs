@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
+import { isAboutUpstream } from '../../src/model/finding.ts';
 import { spansIn } from '../support/otlp-receiver.mjs';
 import { corpusPath, recording, requestOf, scan, TRUTH } from '../support/scanning.mjs';
 
@@ -10,7 +11,7 @@ describe.each(['bare', 'headers'])('%s', (tier) => {
     const excused = ({ rule, confidence }) =>
       [...rules, ...may].includes(rule) || (lookalike[tier].includes(rule) && confidence === 'likely');
     expect(findings.map(({ rule }) => rule)).toEqual(expect.arrayContaining(visible[tier]));
-    expect(findings.filter((finding) => !excused(finding))).toEqual([]);
+    expect(findings.filter((finding) => !isAboutUpstream(finding.rule) && !excused(finding))).toEqual([]);
   });
 });
 

@@ -3,11 +3,14 @@ import { JsonTraceSerializer, ProtobufTraceSerializer } from '@opentelemetry/otl
 import { InMemorySpanExporter } from '@opentelemetry/sdk-trace-base';
 import { expect, test } from 'vitest';
 import { withOperation } from '../../src/index.ts';
+import { UPSTREAM_RULES_OFF } from '../support/attempts.mjs';
 import { get, post } from '../support/clients.mjs';
-import { scan } from '../support/scanning.mjs';
+import { scan as scanWith } from '../support/scanning.mjs';
 import { startAudit } from '../support/tracing.mjs';
 import { answer, held, ok, reset, startUpstream } from '../support/upstream.mjs';
 
+const scan = (inputs, { options } = {}) =>
+  scanWith(inputs, { options: { ...options, rules: { ...UPSTREAM_RULES_OFF, ...options?.rules } } });
 const byId = (findings) => findings.toSorted((a, b) => a.id.localeCompare(b.id));
 const large = (status) => answer(status, {}, Buffer.alloc(4_000_000));
 

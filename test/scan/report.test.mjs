@@ -57,9 +57,10 @@ test('blind spots name the service, the rules and the cure, and no client span i
   expect(blindSpots).toMatchObject([
     {
       service: 'poller',
-      rules: ['retry-after-ignored', 'quota-ignored'],
+      rules: ['retry-after-ignored', 'quota-ignored', 'malformed-limit-headers', 'missing-retry-after'],
       cure: expect.stringContaining('retry-after'),
     },
+    { reason: 'refusal-body-not-captured' },
   ]);
   expect((await scan([requestOf([rootSpan(5)])])).blindSpots).toMatchObject([{ reason: 'no-client-spans' }]);
 });
@@ -87,7 +88,7 @@ test('text from spans stays text in Markdown', async () => {
   expect(page).not.toMatch(/<img|<\/style|<strong>b</);
   expect(page.match(/<h1>/g)).toHaveLength(1);
   expect(new Set(page.match(/(?<=href=")\w+:\/*[^/"]*/g))).toEqual(new Set(['https://tracing.example']));
-  expect(page.match(/<td/g)).toHaveLength(2 * 7);
+  expect(page.match(/<td/g)).toHaveLength(2 * 7 + 8);
 });
 
 test('SARIF has a result for each fingerprint, and marks the accepted ones', async () => {
@@ -113,5 +114,5 @@ test('SARIF has a result for each fingerprint, and marks the accepted ones', asy
     },
   ]);
   expect(run.properties.writes).toHaveLength(1);
-  expect(run.invocations[0].toolExecutionNotifications).toHaveLength(2);
+  expect(run.invocations[0].toolExecutionNotifications).toHaveLength(3);
 });

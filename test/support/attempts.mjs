@@ -1,8 +1,11 @@
 // Builds attempts by hand and runs them through the engine.
 import { Engine } from '../../src/engine/engine.ts';
+import { isAboutUpstream, RULE_IDS } from '../../src/model/finding.ts';
 import { auditOptionsSchema } from '../../src/model/options.ts';
 import { outcomeOfStatus } from '../../src/projection/outcome.ts';
 import { routeOfResource } from '../../src/projection/route-template.ts';
+
+export const UPSTREAM_RULES_OFF = Object.fromEntries(RULE_IDS.filter(isAboutUpstream).map((rule) => [rule, 'off']));
 
 const EPOCH = 1_790_000_000_000;
 const EFFECTS = { GET: 'read', PUT: 'idempotent', DELETE: 'idempotent' };
@@ -53,7 +56,7 @@ export function numbered(attempts) {
 }
 
 export function newEngine(options = {}) {
-  return new Engine(auditOptionsSchema.parse(options));
+  return new Engine(auditOptionsSchema.parse({ ...options, rules: { ...UPSTREAM_RULES_OFF, ...options.rules } }));
 }
 
 function frozen(value) {

@@ -8,6 +8,7 @@ import { resourceFromAttributes } from '@opentelemetry/resources';
 import { NodeTracerProvider } from '@opentelemetry/sdk-trace-node';
 import { onTestFinished } from 'vitest';
 import { RetryAuditProcessor } from '../../src/index.ts';
+import { UPSTREAM_RULES_OFF } from './attempts.mjs';
 
 for (const name of Object.keys(process.env)) {
   if (/^(AWS|OPENAI|OTEL|RETRY_AUDIT)_|proxy$/i.test(name)) delete process.env[name];
@@ -26,11 +27,18 @@ require('node:http');
 require('node:https');
 syncBuiltinESMExports();
 
-/** @param propagator `null` for none. */
-export function startAudit(options = {}, { sampler, spanLimits, propagator = new W3CTraceContextPropagator() } = {}) {
+/**
+ * The rules about upstreams are off unless asked for, as nearly every scripted refusal would trip one.
+ * @param propagator `null` for none.
+ */
+export function startAudit(
+  options = {},
+  { sampler, spanLimits, judgeUpstreams, propagator = new W3CTraceContextPropagator() } = {},
+) {
+  const rules = { ...(!judgeUpstreams && UPSTREAM_RULES_OFF), ...options.rules };
   const findings = [];
   const spans = [];
-  const processor = new RetryAuditProcessor({ onFinding: (finding) => findings.push(finding), ...options });
+  const processor = new RetryAuditProcessor({ onFinding: (finding) => findings.push(finding), ...options, rules });
   const recorder = { onStart() {}, onEnd: (span) => spans.push(span), async forceFlush() {}, async shutdown() {} };
   const provider = new NodeTracerProvider({
     resource: resourceFromAttributes({ 'service.name': 'shop' }),

@@ -29,6 +29,9 @@ export const answer =
   (_, response) =>
     response.writeHead(status, { 'content-type': 'application/json', ...headers }).end(body);
 export const ok = answer(200);
+/** A failure with a body that gives the rules about upstreams nothing to report. */
+export const explained = (status) =>
+  answer(status, {}, '{"error":"failed","detail":"It failed.","why":"Storage is down."}');
 export const reset = (request) => request.socket.resetAndDestroy();
 
 /** A step that leaves its request open. `arrived` resolves once it has the request, and `release` answers it. */

@@ -1,8 +1,12 @@
+import type { ObservedResponse } from '../../projection/response.js';
+
 const MAX_DECODED_BYTES = 64 * 1024;
 
 /** The start of a response's body. */
 export class BodyPrefix {
   #bytes: Buffer = Buffer.alloc(0);
+  #bytesSeen = 0;
+  #hasEnded = false;
   readonly #encoding: string;
   readonly #maxBytes: number;
 
@@ -14,24 +18,30 @@ export class BodyPrefix {
   append(chunk: Buffer): void {
     const room = this.#maxBytes - this.#bytes.length;
     if (room > 0) this.#bytes = Buffer.concat([this.#bytes, chunk.subarray(0, room)]);
+    this.#bytesSeen += chunk.length;
   }
 
-  /** Empty when the bytes cannot be decoded. */
-  text(): string {
-    if (this.#encoding === 'identity' || !this.#bytes.length) return this.#bytes.toString();
+  end(): void {
+    this.#hasEnded = true;
+  }
+
+  read(upstream: string): ObservedResponse['body'] {
+    const decoded = this.#decoded();
+    const fits = decoded !== undefined && Math.max(decoded.length, this.#bytesSeen) <= this.#maxBytes;
+    return { text: decoded?.toString('utf8', 0, this.#maxBytes) ?? '', isWhole: this.#hasEnded && fits, upstream };
+  }
+
+  #decoded(): Buffer | undefined {
+    if (this.#encoding === 'identity' || !this.#bytes.length) return this.#bytes;
     const { brotliDecompressSync, constants, unzipSync } = process.getBuiltinModule('node:zlib');
     const isBrotli = this.#encoding === 'br';
     // Flushing instead of finishing lets a cut stream yield what it has.
     const finishFlush = isBrotli ? constants.BROTLI_OPERATION_FLUSH : constants.Z_SYNC_FLUSH;
     try {
       const decode = isBrotli ? brotliDecompressSync : unzipSync;
-      return decode(this.#bytes, { finishFlush, maxOutputLength: MAX_DECODED_BYTES }).toString(
-        'utf8',
-        0,
-        this.#maxBytes,
-      );
+      return decode(this.#bytes, { finishFlush, maxOutputLength: MAX_DECODED_BYTES });
     } catch {
-      return '';
+      return undefined;
     }
   }
 }

@@ -90,6 +90,7 @@ export class Exchange implements RequestObserver {
     this.#answeredAt = preciseNow();
     this.#onProgress();
     if (status < 400 && !(this.#request && isWrite(this.#request.facts))) return false;
+    if (this.#request?.facts.method === 'HEAD') return false;
     this.#prefix = new BodyPrefix(
       status < 400 ? SUCCESS_PREFIX_BYTES : ERROR_PREFIX_BYTES,
       headers.get('content-encoding'),
@@ -99,6 +100,11 @@ export class Exchange implements RequestObserver {
 
   responseBody(chunk: Buffer): void {
     this.#prefix?.append(chunk);
+  }
+
+  responseEnd(): void {
+    this.#prefix?.end();
+    if ((this.#status ?? 0) >= 400) this.#onProgress();
   }
 
   interrupted({ by, unread }: Interruption): void {
@@ -120,8 +126,9 @@ export class Exchange implements RequestObserver {
   evidence(open: boolean): CapturedEvidence {
     if (!open) this.#finishRequest(undefined);
     const answered = this.#status !== undefined && !this.#isStream && !(this.#cut && this.#status < 300);
+    const request = this.#request ?? this.#describe(this.#setup as ExchangeSetup, undefined);
     return {
-      request: this.#request ?? this.#describe(this.#setup as ExchangeSetup, undefined),
+      request,
       path: this.#path,
       start: this.#start,
       end: answered ? this.#answeredAt : (this.#interruptedAt ?? preciseNow()),
@@ -132,7 +139,7 @@ export class Exchange implements RequestObserver {
         receivedAt: this.#answeredAt,
         sent: this.#sent,
         cut: this.#cut,
-        bodyPrefix: this.#prefix?.text() ?? '',
+        body: this.#prefix?.read(request.facts.upstream),
       },
     };
   }

@@ -25,6 +25,8 @@ export interface RequestObserver {
   /** Returns whether the observer wants the start of the body. */
   response(status: number, headers: HeaderMap): boolean;
   responseBody(chunk: Buffer): void;
+  /** Told only to an observer that wants the body. */
+  responseEnd(): void;
   /** The request has stopped short of a whole response. It can be told more than once. */
   interrupted(interruption: Interruption): void;
 }

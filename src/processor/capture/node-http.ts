@@ -32,6 +32,7 @@ function watchResponse(response: IncomingMessage, tap: Tap): void {
   patchMethod(response, 'push', {
     before(_, [chunk]) {
       if (Buffer.isBuffer(chunk)) for (const observer of readers) observer.responseBody(chunk);
+      else if (chunk === null && response.complete) for (const observer of readers) observer.responseEnd();
     },
   });
 }

@@ -103,6 +103,11 @@ export function patchUndici(hub: Hub): void {
         if (tap) tap.paused = wantsMore === false;
       },
     });
+    patchEither(['onComplete', 'onResponseEnd'], {
+      before(request) {
+        for (const observer of taps.get(request)?.readers ?? []) observer.responseEnd();
+      },
+    });
     return required.every(Boolean);
   }
 

@@ -96,7 +96,7 @@ function blindSpot(spot: BlindSpot): Markup {
 }
 
 export function renderHtml(report: Report): string {
-  const { summary, groups, writes, blindSpots } = report;
+  const { summary, groups, writes, upstreams, blindSpots } = report;
   const open = groups.filter((group) => group.accepted === undefined);
   const accepted = groups.filter((group) => group.accepted !== undefined);
   const remarks = say.remarks(report);
@@ -112,6 +112,7 @@ ${figures(report)}
 ${open.length > OVERVIEW_FROM && overview(open)}${open.length ? open.map(finding) : none('None.')}
 <h2 id="writes">Write endpoints</h2>
 ${writes.length ? [none('An unkeyed write behind a retrying client is a risk before its first timeout.'), table(say.writesTable(writes), (at) => writes[at]?.atRisk ?? false)] : none('No write was seen.')}
+${upstreams.length > 0 && html`<h2 id="upstreams">Upstreams</h2><p class="soft">${prose(say.ABOUT_LEVELS)}</p>${table(say.upstreamsTable(upstreams), () => false)}`}
 <h2 id="blind-spots">Blind spots</h2>
 ${blindSpots.length ? blindSpots.map(blindSpot) : none('None in these spans. Traffic that was not sampled or not instrumented is not in them.')}
 ${accepted.length > 0 && html`<h2>Accepted in the baseline</h2>${accepted.map(finding)}`}

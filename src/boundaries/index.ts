@@ -1,0 +1,2 @@
+export type { Assessment, Level } from './model.js';
+export { type ProbeOptions, probe } from './probe.js';

@@ -1,0 +1,105 @@
+// The implementation plan. Text from the service enters its code only as JSON.
+import { visible } from '../report/phrases.js';
+import type { Discovery } from './checks.js';
+import type { DocumentedEndpoint, PublishedLimit } from './discovery.js';
+import type { PlanStep } from './model.js';
+import { middlewareSource } from './plan-middleware.js';
+import { DISCOVERY_PATHS, type ObservedEndpoint, type UpstreamEvidence } from './traffic.js';
+
+const MAX_ENDPOINTS = 200;
+const ASSUMED = { maxRequests: 60, windowSeconds: 60 };
+const WHY = 'Limits keep the service responsive for every caller.';
+
+function asJson(value: unknown): string {
+  return JSON.stringify(value, null, 2).split('\n').map(visible).join('\n');
+}
+
+function perCaller({ maxRequests, windowSeconds }: typeof ASSUMED): PublishedLimit {
+  const description = `${maxRequests} requests per IP address per ${windowSeconds} seconds.`;
+  return { type: 'ip-rate', maxRequests, windowSeconds, description };
+}
+
+function observedLimit({ limit, windowSeconds, longestResetMs }: ObservedEndpoint): PublishedLimit | undefined {
+  if (limit === undefined) return undefined;
+  return perCaller({
+    maxRequests: limit,
+    windowSeconds: windowSeconds || Math.ceil(longestResetMs / 1000) || ASSUMED.windowSeconds,
+  });
+}
+
+const shapeOf = (method: string, path: string) => `${method.toUpperCase()} ${path.replace(/:\w+|\{\w+\}/g, '*')}`;
+
+/** What the service documents, then what it was seen to serve, then the discovery document itself. */
+function endpointsOf(documented: readonly DocumentedEndpoint[], evidence: UpstreamEvidence, discoveryPath: string) {
+  const observed = new Map([...evidence.endpoints.values()].map((each) => [shapeOf(each.method, each.route), each]));
+  const anyObserved = [...observed.values()].map(observedLimit).find(Boolean);
+  const byShape = new Map<string, DocumentedEndpoint>();
+  const assumed: string[] = [];
+  const add = (name: string, method: string, endpoint: string, published: PublishedLimit[] = []) => {
+    const shape = shapeOf(method, endpoint);
+    if (byShape.has(shape)) return;
+    const seen = observed.get(shape);
+    const own = seen && observedLimit(seen);
+    if (!published.length && !own) assumed.push(name);
+    const limits = published.length ? published : [own ?? anyObserved ?? perCaller(ASSUMED)];
+    byShape.set(shape, { name, endpoint, method, limits });
+  };
+  for (const { name, method, endpoint, limits } of documented.slice(0, MAX_ENDPOINTS))
+    add(name, method, endpoint, limits);
+  for (const { method, route } of observed.values()) add(`${method} ${route}`, method, route);
+  add(`GET ${discoveryPath}`, 'GET', discoveryPath, [perCaller(ASSUMED)]);
+  return { endpoints: [...byShape.values()], assumed };
+}
+
+export function planFor(target: URL, discovery: Discovery, evidence: UpstreamEvidence): PlanStep[] {
+  const found = discovery.state === 'found' ? discovery : undefined;
+  const discoveryPath = found?.document.service ? found.path : (DISCOVERY_PATHS[0] as string);
+  const { endpoints, assumed } = endpointsOf(found?.document.endpoints ?? [], evidence, discoveryPath);
+  const { maxRequests, windowSeconds, description } = endpoints[0]?.limits[0] ?? perCaller(ASSUMED);
+  const wait = Math.ceil(windowSeconds);
+  const humanUrl = target.origin + discoveryPath;
+  const toCheck = assumed.length
+    ? ` No limit was seen for ${assumed.slice(0, 10).join(', ')}: put in your own numbers.`
+    : '';
+
+  return [
+    {
+      title: 'The discovery document (level 2)',
+      text: `Serve this at ${discoveryPath} with \`Cache-Control: public, s-maxage=3600\`. A limit taken from headers is assumed to be per IP address, and its window, if not stated, to be the longest reset seen.${toCheck}`,
+      language: 'json',
+      file: 'limits.json',
+      code: asJson({
+        service: found?.document.service ?? target.hostname,
+        description: found?.document.description ?? `The API at ${target.host}.`,
+        conformance: 'level-4',
+        limits: Object.fromEntries(endpoints.map(({ name, ...entry }) => [name, entry])),
+      }),
+    },
+    {
+      title: 'The refusal body and its guidance (levels 1 and 3)',
+      text: `Send this with status 429 and \`Retry-After: ${wait}\`, with the real wait in both. Every other non-success needs \`error\`, \`detail\` and \`why\`. Point \`humanUrl\` at your help page, and add \`cachedResultUrl\`, \`alternativeEndpoint\` or \`upgradeUrl\` where you have one.`,
+      language: 'json',
+      code: asJson({
+        error: 'rate_limit_exceeded',
+        detail: `This limit is used up. Try again in ${wait} seconds.`,
+        limit: description,
+        retryAfterSeconds: wait,
+        why: WHY,
+        humanUrl,
+      }),
+    },
+    {
+      title: 'The headers (level 4)',
+      text: 'Send these with every success, for the limit that has the least left.',
+      language: 'http',
+      code: `RateLimit: limit=${maxRequests}, remaining=${Math.max(0, maxRequests - 1)}, reset=${wait}\nRateLimit-Policy: ${maxRequests};w=${wait}`,
+    },
+    {
+      title: 'All of it as Node middleware',
+      text: 'Save this beside `limits.json`. With Express, call `app.use(boundaries)` before your routes and `app.use(notFound)` after them. With node:http, call `boundaries(request, response, next)`. It counts in memory, so several instances need a shared counter.',
+      language: 'js',
+      file: 'boundaries.mjs',
+      code: middlewareSource({ discoveryPath: asJson(discoveryPath), humanUrl: asJson(humanUrl), why: asJson(WHY) }),
+    },
+  ];
+}

@@ -1,0 +1,99 @@
+// The only code in this package that sends a request to an upstream.
+import * as http from 'node:http';
+import * as https from 'node:https';
+import { causeOf } from '../model/input-error.js';
+import type { HeaderMap } from '../model/span-view.js';
+import { headerMap } from '../processor/capture/header-map.js';
+import type { Assessment } from './model.js';
+
+const MAX_REQUESTS = 5;
+export const MAX_BODY_BYTES = 1024 * 1024;
+const REDIRECTS = new Set([301, 302, 303, 307, 308]);
+
+export interface Reply {
+  path: string;
+  status: number;
+  headers: HeaderMap;
+  /** Empty for a success whose body was not asked for. */
+  body: string;
+  isWhole: boolean;
+}
+
+/** The service gave no answer. */
+export class UnreachableError extends Error {
+  readonly code = 'UNREACHABLE';
+}
+
+async function readCapped(response: http.IncomingMessage): Promise<Pick<Reply, 'body' | 'isWhole'>> {
+  const chunks: Buffer[] = [];
+  let size = 0;
+  for await (const chunk of response as AsyncIterable<Buffer>) {
+    size += chunk.length;
+    if (size > MAX_BODY_BYTES) break;
+    chunks.push(chunk);
+  }
+  return { body: new TextDecoder().decode(Buffer.concat(chunks)), isWhole: size <= MAX_BODY_BYTES };
+}
+
+/** Sends at most five GETs, all to one origin, and none after a 429. */
+export class ProbeClient {
+  readonly sent: Assessment['requests'] = [];
+  readonly notes: string[] = [];
+  readonly #origin: string;
+  readonly #timeoutMs: number;
+
+  constructor(origin: string, timeoutMs: number) {
+    this.#origin = origin;
+    this.#timeoutMs = timeoutMs;
+  }
+
+  get maySend(): boolean {
+    return this.sent.length < MAX_REQUESTS && this.sent.at(-1)?.status !== 429;
+  }
+
+  /** `undefined` for what would leave the origin. */
+  resolve(reference: string, base = this.#origin): URL | undefined {
+    const url = URL.canParse(reference, base) ? new URL(reference, base) : undefined;
+    return url?.origin === this.#origin && /^https?:$/.test(url.protocol) && !url.username && !url.password
+      ? url
+      : undefined;
+  }
+
+  /** Follows redirects within the origin while it may. @throws UnreachableError */
+  async get(url: URL, wantsBody: boolean): Promise<Reply> {
+    const reply = await this.#send(url, wantsBody);
+    const location = REDIRECTS.has(reply.status) ? reply.headers.get('location') : undefined;
+    if (location === undefined) return reply;
+    const next = this.resolve(location, url.href);
+    if (!next) this.notes.push(`${reply.path} redirects to another origin, which the probe does not follow.`);
+    const isNew = next && !this.sent.some(({ path }) => path === next.pathname + next.search);
+    return isNew && this.maySend ? this.get(next, wantsBody) : reply;
+  }
+
+  async #send(url: URL, wantsBody: boolean): Promise<Reply> {
+    const record: Assessment['requests'][number] = { path: url.pathname + url.search, status: null };
+    this.sent.push(record);
+    const signal = AbortSignal.timeout(this.#timeoutMs);
+    const headers = { accept: 'application/json', 'accept-encoding': 'identity', 'user-agent': 'retry-audit probe' };
+    const request = (url.protocol === 'https:' ? https : http).get(url, { headers, signal, agent: false });
+    try {
+      const response = await new Promise<http.IncomingMessage>((resolve, reject) => {
+        request.on('response', resolve).on('error', reject);
+        request.on('close', () => reject(new Error('the connection closed without an answer')));
+      });
+      const status = response.statusCode as number;
+      record.status = status;
+      const unread = { body: '', isWhole: false };
+      let content: typeof unread = unread;
+      if (status === 429) content = await readCapped(response).catch(() => unread);
+      else if (wantsBody && status < 300) content = await readCapped(response);
+      return { path: record.path, status, headers: headerMap(response.rawHeaders), ...content };
+    } catch (error) {
+      const { code } = error as NodeJS.ErrnoException;
+      const cause = signal.aborted ? `no complete answer within ${this.#timeoutMs / 1000} s` : causeOf(error) || code;
+      throw new UnreachableError(`cannot reach ${this.#origin}${record.path}: ${cause?.trim()}`, { cause: error });
+    } finally {
+      request.destroy();
+    }
+  }
+}

@@ -1,0 +1,155 @@
+import { z } from 'zod';
+import { InputError } from '../model/input-error.js';
+import { auditOptionsSchema } from '../model/options.js';
+import { describeProblems } from '../model/validation.js';
+import { describeResponse } from '../projection/response.js';
+import { Scanner } from '../scan/scanner.js';
+import { listTraceFiles, readTraceFile } from '../scan/trace-files.js';
+import type { Discovery } from './checks.js';
+import { type DocumentedEndpoint, readDiscovery, unreadableDocument } from './discovery.js';
+import { grade } from './grade.js';
+import type { Assessment } from './model.js';
+import { planFor } from './plan.js';
+import { MAX_BODY_BYTES, ProbeClient, type Reply, UnreachableError } from './probe-client.js';
+import { upstreamOfUrl } from './same-origin.js';
+import { securityNotes } from './security-notes.js';
+import { DISCOVERY_PATHS, UpstreamEvidence } from './traffic.js';
+
+export interface ProbeOptions {
+  /** Trace files or folders, as `retry-audit scan` reads them. Their refusals settle levels 1 and 3. */
+  traces?: string | readonly string[] | undefined;
+  /** Where the discovery document is, in place of the two standard paths. */
+  limitsPath?: string | undefined;
+  /** For each request. Default: 10,000. */
+  timeoutMs?: number | undefined;
+}
+
+const optionsSchema = z.strictObject({
+  traces: z.union([z.string().min(1), z.array(z.string().min(1))]).default([]),
+  limitsPath: z.string().min(1).optional(),
+  timeoutMs: z.number().min(1).max(600_000).default(10_000),
+});
+
+const SPECIFICATION = '1.5.0';
+const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])([:/]|$)/i;
+/** Any of the ways in which frameworks write a parameter or a wildcard. */
+const PLACEHOLDER = /[{}<>[\]()*$\s]|[/=]:|%7b|\.\.\./i;
+
+function parseTarget(given: string | URL): URL {
+  const text = String(given).trim();
+  const withScheme = /^[a-z][\w+.-]*:\/\//i.test(text) ? text : `${LOOPBACK.test(text) ? 'http' : 'https'}://${text}`;
+  const url = URL.canParse(withScheme) ? new URL(withScheme) : undefined;
+  if (url?.username || url?.password) throw new InputError('give the URL without credentials: the probe sends none');
+  if (!url || !/^https?:$/.test(url.protocol)) throw new InputError(`${text.slice(0, 200)}: not an http or https URL`);
+  return url;
+}
+
+async function trafficIn(paths: readonly string[], upstream: string, notes: string[]) {
+  const warn = (text: string) => void notes.push(text);
+  const scanner = new Scanner(auditOptionsSchema.parse({}), undefined);
+  for (const file of await listTraceFiles(paths, [], warn))
+    await readTraceFile(file, { spans: (entries) => scanner.add(entries), warn }, () => {});
+  const tally = scanner.finish().inventory.upstreams.get(upstream);
+  if (!tally) notes.push(`The traces hold no request to ${upstream}.`);
+  const evidence = tally?.evidence ?? new UpstreamEvidence();
+  return {
+    evidence,
+    traffic: { requests: tally?.requests ?? 0, refusals: evidence.refusals, rateLimited: evidence.limited },
+  };
+}
+
+async function discover(
+  client: ProbeClient,
+  urls: readonly URL[],
+  witness: (reply: Reply) => void,
+): Promise<Discovery> {
+  const answers: string[] = [];
+  let malformed: Discovery | undefined;
+  let isSettled = true;
+  for (const url of urls) {
+    const reply = client.maySend ? await client.get(url, true) : undefined;
+    if (reply?.status === 429) witness(reply);
+    if (!reply || reply.status === 429 || reply.status >= 500) isSettled = false;
+    answers.push(`${url.pathname} ${reply ? `answers ${reply.status}` : 'was not asked'}`);
+    if (!reply || reply.status >= 300) continue;
+    const document = reply.isWhole
+      ? readDiscovery(reply.body, reply.headers)
+      : unreadableDocument(`it is larger than the ${MAX_BODY_BYTES / 1024 / 1024} MiB that the probe reads`);
+    const found: Discovery = { state: 'found', path: url.pathname, document };
+    if (!document.problems.length) return found;
+    // A site that answers every path with its home page must not hide a real document at the other.
+    if (!malformed || document.service) malformed = found;
+  }
+  return malformed ?? { state: isSettled ? 'absent' : 'unknown', detail: `${answers.join(', and ')}.` };
+}
+
+/** Asks documented endpoints until one succeeds. Their other refusals follow from the probe's lack of parameters. */
+async function sampleEndpoints(client: ProbeClient, endpoints: DocumentedEndpoint[], witness: (reply: Reply) => void) {
+  const callable = endpoints.flatMap(({ method, endpoint }) =>
+    method.trim().toUpperCase() === 'GET' && !PLACEHOLDER.test(endpoint) ? (client.resolve(endpoint)?.href ?? []) : [],
+  );
+  for (const href of new Set(callable)) {
+    if (!client.maySend) return;
+    try {
+      const reply = await client.get(new URL(href), false);
+      if (reply.status < 300 || reply.status === 429) return witness(reply);
+    } catch (error) {
+      if (!(error instanceof UnreachableError)) throw error;
+      return void client.notes.push(`A documented endpoint was not checked: ${error.message}.`);
+    }
+  }
+}
+
+function responseOf({ status, headers, body, isWhole }: Reply, upstream: string) {
+  const seen = { status, headers, headersComplete: true, receivedAt: Date.now(), sent: true, cut: false, open: false };
+  return describeResponse({ ...seen, errorText: '', body: { upstream, text: body, isWhole } }, undefined);
+}
+
+/**
+ * Audits a service against Graceful Boundaries, with at most five GET requests to its origin.
+ * It rejects if the service cannot be reached, with an error whose `code` is `UNREACHABLE`.
+ *
+ * @example
+ * const { confirmedLevel, gaps } = await probe('api.example.com', { traces: 'traces.jsonl' });
+ */
+export async function probe(url: string | URL, options: ProbeOptions = {}): Promise<Assessment> {
+  const parsed = optionsSchema.safeParse(options);
+  if (!parsed.success) throw new InputError(describeProblems(parsed.error).join('; '));
+  const { traces, limitsPath, timeoutMs } = parsed.data;
+  const target = parseTarget(url);
+  const upstream = upstreamOfUrl(target);
+  const client = new ProbeClient(target.origin, timeoutMs);
+  const discoveryUrls = (limitsPath ? [limitsPath] : DISCOVERY_PATHS).map((path) => {
+    const resolved = client.resolve(path);
+    if (!resolved) throw new InputError(`the limits path must be a path at ${target.origin}`);
+    return resolved;
+  });
+  if (target.pathname !== '/' && !limitsPath)
+    client.notes.push('Discovery is looked for at the root of the origin. Name another place with --limits-path.');
+
+  const paths = [traces].flat();
+  const { evidence, traffic } = paths.length
+    ? await trafficIn(paths, upstream, client.notes)
+    : { evidence: new UpstreamEvidence(), traffic: null };
+  const witness = (reply: Reply) => {
+    const route = reply.path.split('?')[0] as string;
+    evidence.add({ method: 'GET', route, response: responseOf(reply, upstream), allHeadersSeen: true });
+    if (reply.status === 429) client.notes.push(`${route} answered 429, so the probe stopped and judged that answer.`);
+  };
+  const discovery = await discover(client, discoveryUrls, witness);
+  const document = discovery.state === 'found' ? discovery.document : undefined;
+  await sampleEndpoints(client, document?.endpoints ?? [], witness);
+
+  const result = grade(evidence, discovery);
+  return {
+    version: 1,
+    specification: SPECIFICATION,
+    origin: target.origin,
+    ...result,
+    requests: client.sent,
+    traffic,
+    plan: result.gaps.length ? planFor(target, discovery, evidence) : [],
+    securityNotes: securityNotes(evidence),
+    notes: client.notes,
+  };
+}

@@ -1,0 +1,49 @@
+import { type Command, Option } from 'commander';
+import { renderAssessment } from '../boundaries/document.js';
+import { probe } from '../boundaries/probe.js';
+import { UnreachableError } from '../boundaries/probe-client.js';
+import { InputError } from '../model/input-error.js';
+import { EXIT, printProblem } from './console.js';
+import { parseUpTo } from './flags.js';
+
+interface ProbeFlags {
+  traces?: string[];
+  format: 'markdown' | 'json';
+  minLevel?: string;
+  limitsPath?: string;
+  timeout: number;
+}
+
+async function audit(url: string, { traces, format, minLevel, limitsPath, timeout }: ProbeFlags): Promise<void> {
+  const timeoutMs = Math.ceil(timeout * 1000);
+  const assessment = await probe(url, { traces, limitsPath, timeoutMs }).catch((error: unknown) => {
+    throw error instanceof UnreachableError ? new InputError(error.message) : error;
+  });
+  process.stdout.write(format === 'json' ? `${JSON.stringify(assessment, null, 2)}\n` : renderAssessment(assessment));
+  const { confirmedLevel } = assessment;
+  // As in the specification's own checker, so that a declaration alone cannot pass the gate.
+  if ((confirmedLevel === 'not-applicable' ? 0 : confirmedLevel) >= Number(minLevel ?? 0)) return;
+  printProblem(`the confirmed level is ${confirmedLevel}, below --min-level ${minLevel}`);
+  process.exitCode = EXIT.gateFailed;
+}
+
+export function addProbeCommand(program: Command): void {
+  program
+    .command('probe')
+    .description('grade a service against Graceful Boundaries, with at most five GET requests')
+    .argument('<url>', 'the service; without a scheme, https (http on loopback)')
+    .option(
+      '--traces <path>',
+      'a trace file or folder with real refusals from this service; can be repeated',
+      (path, earlier: string[] = []) => [...earlier, path],
+    )
+    .addOption(
+      new Option('--format <format>', 'the kind of document').choices(['markdown', 'json']).default('markdown'),
+    )
+    .addOption(
+      new Option('--min-level <level>', 'exit 1 if the confirmed level is lower').choices(['0', '1', '2', '3', '4']),
+    )
+    .option('--limits-path <path>', 'where the discovery document is, in place of the two standard paths')
+    .option('--timeout <seconds>', 'how long each request may take', parseUpTo(600), 10)
+    .action(audit);
+}
