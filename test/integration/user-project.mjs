@@ -50,6 +50,12 @@ export const SDK_LINES = {
   },
 };
 
+/** A line with the zero-code instrumentation, which brings its own SDK, in place of the packages set up by hand. */
+export function zeroCode({ major, dependencies, autoInstrumentations }) {
+  const api = dependencies['@opentelemetry/api'];
+  return { major, dependencies: otel({ api, 'auto-instrumentations-node': autoInstrumentations }) };
+}
+
 const workspace = mkdtempSync(join(tmpdir(), 'retry-audit-user-'));
 afterAll(() => rmSync(workspace, { recursive: true, force: true }));
 

@@ -86,16 +86,22 @@ export async function aptUnpack(name, folder) {
   await rm(archive);
 }
 
-/** Returns the prefix of a cached conda-forge environment that holds `specs`. */
-export async function micromambaCreate(name, specs) {
-  const folder = join(cacheFolder(), `${name}-${digest(specs.join(' '))}`);
-  // An environment records its own path and cannot be renamed, so a marker says that it is complete.
+/** Like `cached`, for an environment that records its own path and cannot be renamed: a marker says it is complete. */
+export async function cachedInPlace(name, key, install) {
+  const folder = join(cacheFolder(), `${name}-${digest(key)}`);
   const marker = join(folder, '.complete');
   if (existsSync(marker)) return folder;
   await rm(folder, { recursive: true, force: true });
-  await run('micromamba', ['create', '-y', '-q', '-p', folder, '--override-channels', '-c', 'conda-forge', ...specs]);
+  await install(folder);
   await writeFile(marker, '');
   return folder;
+}
+
+/** Returns the prefix of a cached conda-forge environment that holds `specs`. */
+export function micromambaCreate(name, specs) {
+  return cachedInPlace(name, specs.join(' '), (folder) =>
+    run('micromamba', ['create', '-y', '-q', '-p', folder, '--override-channels', '-c', 'conda-forge', ...specs]),
+  );
 }
 
 function digest(key) {
