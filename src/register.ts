@@ -5,6 +5,8 @@ import { causeOf } from './model/input-error.js';
 import { optionsFromEnvironment } from './processor/environment.js';
 import { isDisabled, RetryAuditProcessor } from './processor/processor.js';
 
+/** Where every copy of the API keeps the global tracer provider. */
+const API_REGISTRY = Symbol.for('opentelemetry.js.api.1');
 const POLL_MS = 100;
 const PATIENCE_MS = 10_000;
 const BY_HAND = 'Add `new RetryAuditProcessor()` to its span processors instead.';
@@ -44,17 +46,37 @@ function tryToAttach(): void {
   finished = true;
 }
 
-/** The SDK may be loaded after this module. */
+/** Calls `use` with the property's value, now or when it is first assigned. It is an ordinary property after that. */
+function whenSet<Value>(holder: object, key: PropertyKey, use: (value: Value) => void): void {
+  const present = Reflect.get(holder, key) as Value | undefined;
+  if (present) {
+    use(present);
+    return;
+  }
+  Reflect.defineProperty(holder, key, {
+    configurable: true,
+    set(value: Value) {
+      Object.defineProperty(holder, key, { value, configurable: true, enumerable: true, writable: true });
+      if (value) use(value);
+    },
+  });
+}
+
+/** The SDK may be loaded after this module, and through another copy of the API: since 1.10, `import` has its own. */
 function waitForProvider(): void {
-  const register = trace.setGlobalTracerProvider;
-  trace.setGlobalTracerProvider = function (this: typeof trace, provider) {
-    const registered = register.call(this, provider);
-    tryToAttach();
-    return registered;
-  };
+  whenSet<object>(globalThis, API_REGISTRY, (registry) =>
+    whenSet<{ setDelegate?(provider: unknown): void }>(registry, 'trace', (proxy) => {
+      const { setDelegate } = proxy;
+      if (!setDelegate) return;
+      proxy.setDelegate = (provider) => {
+        setDelegate.call(proxy, provider);
+        tryToAttach();
+      };
+    }),
+  );
 
   const warnIfWaiting = () => finished || warnOnce(NO_PROVIDER);
-  // Another copy of the API would not pass through the wrapper above.
+  // In case an API registers its provider in some other way.
   const poll = setInterval(() => {
     tryToAttach();
     if (!finished && performance.now() < PATIENCE_MS) return;
