@@ -34,14 +34,15 @@ function findingsIn(traces) {
 }
 
 test.each([
-  ['Node with axios-retry', 'http/protobuf'],
-  ['Node with axios-retry', 'grpc'],
-  ['Node with a fetch loop', 'http/json'],
-  ['Python with tenacity', 'http/protobuf'],
-  ['Python with tenacity', 'grpc'],
-])('%s, over %s', async (shop, protocol) => {
+  ['Node with axios-retry', 'http/protobuf', 'HTTP'],
+  ['Node with axios-retry', 'grpc', 'gRPC'],
+  ['Node with a fetch loop', 'http/json', 'HTTP'],
+  ['Python with tenacity', 'http/protobuf', 'HTTP'],
+  ['Python with tenacity', 'grpc', 'gRPC'],
+  ['Python with tenacity', 'grpc', 'HTTP'],
+])('%s, sent over %s and forwarded over %s', async (shop, protocol, onward) => {
   const { collector, jaeger } = await startCollectorAndJaeger();
-  const sidecar = await startSidecar(collector);
+  const sidecar = await startSidecar(onward === 'gRPC' ? collector : { httpUrl: collector.httpUrl });
   const env = { ...PYTHON_CAPTURE, OTEL_EXPORTER_OTLP_PROTOCOL: protocol };
   expect(await runShop(await SHOPS[shop](), sidecar, env)).toBe('');
 

@@ -2,10 +2,10 @@ import { CLI } from '../../support/scanning.mjs';
 import { freeEndpoint, startProcess } from './processes.mjs';
 
 /** Starts `retry-audit sidecar` in front of a Collector. It takes the same port again after a restart. */
-export async function startSidecar(collector) {
+export async function startSidecar({ httpUrl, grpcEndpoint }) {
   const endpoint = await freeEndpoint();
   const url = `http://${endpoint}`;
-  const forward = ['--forward', collector.httpUrl, '--forward-grpc', `http://${collector.grpcEndpoint}`];
+  const forward = ['--forward', httpUrl, ...(grpcEndpoint ? ['--forward-grpc', `http://${grpcEndpoint}`] : [])];
   const server = await startProcess(process.execPath, [CLI, 'sidecar', '--listen', endpoint, ...forward], {
     ready: (output) => output.includes(url),
   });
