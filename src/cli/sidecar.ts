@@ -85,6 +85,8 @@ function readTls(
 ): SecureContextOptions {
   if (!cert !== !key) throw new InputError(`${prefix}-cert and ${prefix}-key go together`);
   const options = { cert: readPem(cert), key: readPem(key), ca: readPem(ca) };
+  if (options.ca && !options.ca.includes('CERTIFICATE-----'))
+    throw new InputError(`${ca}: there is no certificate in it`);
   try {
     createSecureContext(options);
   } catch (error) {
@@ -115,16 +117,20 @@ async function serve(flags: SidecarFlags): Promise<void> {
   checkDestinations(flags);
   if (flags.maxBufferMib < 2 * flags.maxBodyMib)
     throw new InputError('--max-buffer-mib must be at least twice --max-body-mib');
+  const forwardTls = readTls('--forward', flags.forwardCert, flags.forwardKey, flags.forwardCa);
+  const usesTls = [flags.forward, flags.forwardGrpc, flags.findingsUrl].some((url) => url?.protocol === 'https:');
+  if ((flags.forwardCa || flags.forwardCert) && !usesTls)
+    throw new InputError('--forward-ca and --forward-cert need an https:// URL to forward to');
   let loggedAt = Number.NEGATIVE_INFINITY;
   const sidecar = new Sidecar({
     audit: loadConfig(flags.config),
     secret: process.env.RETRY_AUDIT_SECRET,
     listen: listenOptions(flags),
     forward: { http: flags.forward, grpc: flags.forwardGrpc },
-    forwardTls: readTls('--forward', flags.forwardCert, flags.forwardKey, flags.forwardCa),
+    forwardTls,
     timeoutMs: flags.timeout * 1000,
     sideEndpoint: flags.findingsUrl && { url: flags.findingsUrl, headers: findingsHeaders() },
-    tenantHeaders: flags.tenantHeader ?? [],
+    tenantHeaders: (flags.tenantHeader ?? []).flatMap((names) => names.split(/\s*,\s*/)),
     maxBodyBytes: Math.floor(flags.maxBodyMib * MIB),
     maxBufferedBytes: Math.floor(flags.maxBufferMib * MIB) + MIB,
     onProblem(problem) {

@@ -64,7 +64,7 @@ export class GrpcSender implements Sender {
 
   async send(outbound: Outbound): Promise<Answer> {
     if (outbound.encoding === 'json') return refusal.unsupported('JSON cannot be forwarded over gRPC; send protobuf');
-    return this.#call(outbound).catch(unreachable);
+    return this.#call(outbound).catch((error) => unreachable(error, this.#options.url));
   }
 
   close(): void {

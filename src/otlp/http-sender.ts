@@ -80,13 +80,13 @@ export class HttpSender implements Sender {
       request.on('error', (error: NodeJS.ErrnoException) => {
         // A server that refuses a body for its size may hang up while it is still being written.
         const hungUpOn = !written && (error.code === 'EPIPE' || error.code === 'ECONNRESET');
-        if (!answered) resolve({ ...unreachable(error), maybeTooLarge: hungUpOn });
+        if (!answered) resolve({ ...unreachable(error, url), maybeTooLarge: hungUpOn });
       });
       request.write(body, (error) => {
         written = !error;
       });
       request.end();
-    }).catch(unreachable);
+    }).catch((error) => unreachable(error, this.#options.url));
   }
 
   close(): void {

@@ -30,7 +30,14 @@ export interface Sender {
   close(): void;
 }
 
-export function unreachable(error: unknown): Answer {
+const HINTS: readonly [code: RegExp, hint: string][] = [
+  [/^HPE_/, ' (is that its gRPC port?)'],
+  [/^ERR_HTTP2_/, ' (is that its HTTP port?)'],
+  [/^(EPROTO|ERR_SSL_)/, ' (does it speak TLS?)'],
+];
+
+export function unreachable(error: unknown, { origin }: URL): Answer {
   const { code, message } = error as NodeJS.ErrnoException;
-  return refusal.unavailable(`the collector did not answer: ${code ?? message}`);
+  const hint = HINTS.find(([pattern]) => pattern.test(code ?? ''))?.[1] ?? '';
+  return refusal.unavailable(`the collector at ${origin} did not answer: ${code ?? message}${hint}`);
 }

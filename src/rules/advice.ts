@@ -77,8 +77,9 @@ const ADVICE: ReadonlyMap<string, ClientAdvice> = new Map([
   [
     'requests',
     {
-      resend: "With urllib3's `Retry`, keep POST and PATCH out of `allowed_methods`.",
-      backoff: "With urllib3's `Retry`, set `backoff_factor`.",
+      resend:
+        "This resend came from a loop above requests, such as tenacity or a task's retry: make the key outside it.",
+      backoff: 'With tenacity, pass `wait=wait_random_exponential()`.',
     },
   ],
 ]);

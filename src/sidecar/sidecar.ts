@@ -6,7 +6,7 @@ import type { AuditOptions } from '../model/options.js';
 import type { TimedFinding } from '../otlp/amendment.js';
 import { checkSyntax, encodeFindings, readBatch } from '../otlp/batch.js';
 import type { ListenOptions } from '../otlp/dual-listener.js';
-import type { ExportReply, ExportRequest, Transport } from '../otlp/exchange.js';
+import type { ExportReply, ExportRequest, Signal, Transport } from '../otlp/exchange.js';
 import { GrpcSender } from '../otlp/grpc-sender.js';
 import { HttpSender } from '../otlp/http-sender.js';
 import type { Allowance } from '../otlp/request-body.js';
@@ -119,12 +119,12 @@ export class Sidecar {
     const original: Outbound = { signal, encoding, headers, body: gzipped ?? body, isGzipped: gzipped !== undefined };
     if (signal !== 'traces') {
       checkSyntax(body, encoding);
-      return sender.send(original);
+      return this.#noted(signal, await sender.send(original));
     }
 
     const tenant = this.#tenants.idOf(headers);
     this.#tenants.remember(tenant, request, headers, false);
-    const amended = this.#amend(request, tenant);
+    const { amended, failed } = this.#amend(request, tenant);
     allowance.note(amended?.body.length ?? 0);
     const amendedBody =
       amended && gzipped ? await compress(amended.body, { level: constants.Z_BEST_SPEED }) : amended?.body;
@@ -136,25 +136,33 @@ export class Sidecar {
         for (const finding of amended.findings) this.#late.add(tenant, finding);
       }
     }
-    if (isAccepted(answer.httpStatus)) this.#tenants.remember(tenant, request, headers, true);
-    else this.#options.onProblem(`traces were not accepted (${answer.httpStatus}): ${answer.message}`);
+    if (isAccepted(answer.httpStatus)) {
+      this.#tenants.remember(tenant, request, headers, true);
+      // What the collector refuses too is the sender's fault.
+      if (failed) this.#metrics.add('retry_audit_sidecar_fallbacks_total', { reason: 'audit-failed' });
+    }
+    return this.#noted(signal, answer);
+  }
+
+  #noted(signal: Signal, answer: ExportReply): ExportReply {
+    if (!isAccepted(answer.httpStatus))
+      this.#options.onProblem(`${signal} were not accepted (${answer.httpStatus}): ${answer.message?.trim()}`);
     return answer;
   }
 
-  /** `undefined` when the batch goes on as it came. @throws MalformedError only for bad syntax. */
-  #amend({ body, encoding }: ExportRequest, tenant: string): Amended | undefined {
+  /** Without `amended`, the batch goes on as it came. @throws MalformedError only for bad syntax. */
+  #amend({ body, encoding }: ExportRequest, tenant: string): { amended?: Amended; failed?: true } {
     try {
       const batch = readBatch(body, encoding);
       this.#metrics.add('retry_audit_sidecar_spans_total', {}, batch.spans.length);
       const amendments = new BatchAudit(this.#stream, tenant).run(batch.spans);
-      if (!amendments.size) return undefined;
+      if (!amendments.size) return {};
       const findings = [...amendments.values()].flatMap(({ events, findingSpans }) => [...events, ...findingSpans]);
-      return { body: batch.amend(amendments), findings };
+      return { amended: { body: batch.amend(amendments), findings } };
     } catch (error) {
       if (!(error instanceof MalformedError)) this.#options.onProblem(error);
       else if (!(error instanceof UnreadableError)) throw error;
-      this.#metrics.add('retry_audit_sidecar_fallbacks_total', { reason: 'audit-failed' });
-      return undefined;
+      return { failed: true };
     }
   }
 
