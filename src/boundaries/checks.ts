@@ -39,13 +39,15 @@ function judged(level: Check['level'], status: Check['status'], detail: string, 
 export function describeFault({ faults }: UpstreamEvidence, fault: Fault): string | undefined {
   const seen = faults.get(fault);
   if (!seen) return undefined;
-  if (fault === 'no-retry-after-header') return 'A 429 came without a usable `Retry-After` header.';
+  if (fault === 'no-retry-after-header') return 'A 429 came without a `Retry-After` header.';
+  if (fault === 'unusable-wait')
+    return 'The `Retry-After` of a 429 was not a wait in seconds, but a Unix time, milliseconds or other text.';
   return `The body of a ${list([...seen].sort().map(String))} ${FAULT_PHRASES[fault]}.`;
 }
 
 export function checkRefusals(evidence: UpstreamEvidence): Judged {
   const { refusals, judged: seenWhole, judgedLimits } = evidence;
-  const faults = [...STRUCTURE_FAULTS, 'no-retry-after-header' as const].flatMap(
+  const faults = ([...STRUCTURE_FAULTS, 'no-retry-after-header', 'unusable-wait'] as const).flatMap(
     (fault) => describeFault(evidence, fault) ?? [],
   );
   const unseen = refusals > seenWhole ? ` ${counted(refusals - seenWhole, 'body')} could not be seen whole.` : '';
@@ -78,11 +80,11 @@ export function checkDiscovery(discovery: Discovery, { limited }: UpstreamEviden
   if (!problems.length && !document.endpoints.length && limited)
     problems.push('it lists no limits, yet a 429 was seen');
   const findings = [
-    ...problems.map((problem): Finding => ['required', `The discovery document is malformed: ${problem}.`]),
+    ...problems.map((problem): Finding => ['required', `Mend the discovery document: ${problem}.`]),
     ...document.advice.map(({ section, text }): Finding => ['advised', text, [section]]),
   ];
   return problems.length
-    ? judged(2, 'failed', `${path} answers with a document that is malformed.`, findings)
+    ? judged(2, 'failed', `${path} answers with a document that has faults.`, findings)
     : judged(
         2,
         'met',
@@ -106,8 +108,13 @@ export function checkGuidance(evidence: UpstreamEvidence): Judged {
   ]);
 }
 
-export function checkHeaders({ proactive, notProactive, dialect }: UpstreamEvidence): Judged {
-  if (proactive) {
+export function checkHeaders({
+  proactive,
+  notProactive,
+  dialect,
+  lacksHeadersWhereDocumented,
+}: UpstreamEvidence): Judged {
+  if (proactive && !lacksHeadersWhereDocumented) {
     const some: Finding[] = notProactive
       ? [['advised', `Send the headers on every success: ${notProactive} had none.`]]
       : [];
@@ -115,11 +122,15 @@ export function checkHeaders({ proactive, notProactive, dialect }: UpstreamEvide
   }
   if (!notProactive) {
     return judged(4, 'unverifiable', 'No success of an endpoint has been seen with all its headers.', [
-      ['unverified', 'The headers are not verified. Document a GET endpoint that needs no parameter, or pass traces.'],
+      [
+        'unverified',
+        'The headers are not verified. That takes traces, or a documented GET endpoint that answers without parameters or credentials.',
+      ],
     ]);
   }
   let seen = `Successes state their quota in the ${dialect} dialect`;
-  if (!dialect) seen = 'Successes state no quota';
+  if (proactive) seen = 'A documented endpoint lacks the headers that others send';
+  else if (!dialect) seen = 'Successes state no quota';
   else if (dialect === 'ietf-draft-7' || dialect === 'ietf-draft-8')
     seen = 'Successes lack a usable limit, remaining count, reset or policy';
   return judged(4, 'failed', `${seen}.`, [['required', `${seen}. Send ${HEADERS}, or the newer IETF form.`]]);

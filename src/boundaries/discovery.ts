@@ -15,14 +15,16 @@ export interface DocumentedEndpoint {
   name: string;
   endpoint: string;
   method: string;
-  /** Only those that are well formed. */
-  limits: PublishedLimit[];
+  /** Those that are well formed. Empty for an endpoint without limits; missing if none could be read. */
+  limits: PublishedLimit[] | undefined;
+  note: string | undefined;
 }
 
 export interface DiscoveryDocument {
   service: string | undefined;
   description: string | undefined;
   declaredLevel: Level | null;
+  links?: Record<'changelog' | 'feed', string | undefined>;
   endpoints: DocumentedEndpoint[];
   /** What keeps it from being well formed. */
   problems: string[];
@@ -65,13 +67,15 @@ function readEndpoint([name, value]: [string, unknown], problems: string[]): Doc
   const limits = (Array.isArray(fields.limits) ? fields.limits : []).flatMap((limit: unknown, at) =>
     readLimit(limit, `${place}.limits[${at}]`, problems),
   );
-  return endpoint && method ? [{ name, endpoint, method, limits }] : [];
+  const isUnlimited = Array.isArray(fields.limits) && !fields.limits.length;
+  const usable = limits.length || isUnlimited ? limits : undefined;
+  return endpoint && method ? [{ name, endpoint, method, limits: usable, note: textOf(fields.note) }] : [];
 }
 
 function adviceOn(fields: Record<string, unknown>, endpoints: DocumentedEndpoint[], headers: HeaderMap) {
   const cacheSeconds = Number(/s-maxage=(\d+)/i.exec(headers.get('cache-control') ?? '')?.[1] ?? 0);
   const refusesRepeats = endpoints.some(({ limits }) =>
-    limits.some(({ type, returnsCached }) => type === 'resource-dedup' && returnsCached !== true),
+    limits?.some(({ type, returnsCached }) => type === 'resource-dedup' && returnsCached !== true),
   );
   const candidates: [applies: boolean, section: string, text: string][] = [
     [!textOf(fields.description), '1', 'Give the discovery document a description.'],
@@ -127,6 +131,7 @@ export function readDiscovery(body: string, headers: HeaderMap): DiscoveryDocume
     service: textOf(fields.service),
     description: textOf(fields.description),
     declaredLevel,
+    links: { changelog: textOf(fields.changelog), feed: textOf(fields.feed) },
     endpoints,
     problems: more > 0 ? [...problems.slice(0, MAX_PROBLEMS), `it has ${more} more faults`] : problems,
     advice: adviceOn(fields, endpoints, headers),

@@ -5,7 +5,7 @@ import type { Assessment, Gap, Level } from './model.js';
 
 const KINDS: Record<Gap['kind'], string> = { required: 'Required', unverified: 'Not verified', advised: 'Advised' };
 
-const levelText = (level: Level | null) => (level === null ? 'none' : String(level).replace('-', ' '));
+const levelText = (level: Level | null) => (level === null ? 'not stated' : String(level).replace('-', ' '));
 const bullets = (items: readonly string[]) => items.map((item) => `- ${item}`).join('\n');
 const textTable = (titles: string[], rows: string[][]) => table({ columns: titles.map((title) => ({ title })), rows });
 

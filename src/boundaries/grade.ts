@@ -14,7 +14,7 @@ function confirmedBy(checks: readonly Check[], ceiling: NumericLevel): NumericLe
 function contradictionOf(declared: Level | null, firstFailed: Check | undefined): string | null {
   if (declared === 'not-applicable') return 'It declares not-applicable, but it lists or enforces limits.';
   if (!firstFailed || declared === null || declared < firstFailed.level) return null;
-  return `It declares level ${declared}, but fails level ${firstFailed.level} (${firstFailed.name.toLowerCase()}).`;
+  return `It declares level ${declared}, but fails the check of ${firstFailed.name.toLowerCase()} (level ${firstFailed.level}).`;
 }
 
 export function grade(evidence: UpstreamEvidence, discovery: Discovery): Grade {

@@ -11,22 +11,39 @@ const GUIDANCE = { humanUrl: ${humanUrl} };
 const WHY = ${why};
 
 const discovery = JSON.parse(readFileSync(new URL('./limits.json', import.meta.url), 'utf8'));
-const segmentsOf = (path) => path.split('?')[0].split('/').filter(Boolean);
+const segmentsOf = (path) => path.split('?')[0].toLowerCase().split('/').filter(Boolean);
 
-// Counts requests by IP address. A limit of another type needs a check of its own.
+// Whose requests count together, by the limit's type. A type that is not here needs a check of its own.
+const address = (request) => request.ip ?? request.socket.remoteAddress;
+// Put the id of the authenticated account here: anyone can make up a header.
+const account = (request) => request.headers.authorization ?? request.headers['x-api-key'] ?? address(request);
+const CALLERS = new Map([
+  ['ip-rate', address],
+  ['burst-rate', address],
+  ['cooldown', address],
+  ['key-rate', account],
+  ['user-rate', account],
+  ['quota', account],
+  ['global-rate', () => 'everyone'],
+]);
+
 const counters = Object.values(discovery.limits).flatMap(({ endpoint, method, limits }) =>
   limits
-    .filter(({ type, windowSeconds }) => /-rate$|^quota$/.test(type) && windowSeconds > 0)
+    .filter(({ type, windowSeconds }) => CALLERS.has(type) && windowSeconds > 0)
     .map((limit) => ({ limit, method: method.toUpperCase(), pattern: segmentsOf(endpoint), endsAt: 0, used: new Map() })),
 );
 
+const methodOf = (request) => (request.method === 'HEAD' ? 'GET' : request.method);
+
 function applies({ method, pattern }, request) {
   const segments = segmentsOf(request.url);
-  const fits = (part, at) => /^[:{]/.test(part) || part === segments[at];
-  return method === request.method && pattern.length === segments.length && pattern.every(fits);
+  const isLongEnough = pattern.at(-1) === '*' ? segments.length >= pattern.length : segments.length === pattern.length;
+  const fits = (part, at) => /^[:{*]/.test(part) || part === segments[at];
+  return method === methodOf(request) && isLongEnough && pattern.every(fits);
 }
 
-function spend(counter, caller) {
+function spend(counter, request) {
+  const caller = CALLERS.get(counter.limit.type)(request);
   const now = Date.now();
   if (now >= counter.endsAt) {
     counter.endsAt = now + counter.limit.windowSeconds * 1000;
@@ -54,9 +71,25 @@ export function notFound(request, response) {
   });
 }
 
+export function failed(error, request, response, next) {
+  if (response.headersSent) return next(error);
+  if (error.status >= 400 && error.status < 500) {
+    return refuse(response, error.status, {
+      error: 'invalid_input',
+      detail: 'The request could not be read.',
+      why: 'Input is checked before it is acted on.',
+    });
+  }
+  console.error(error);
+  refuse(response, 500, {
+    error: 'internal_error',
+    detail: 'The request failed on our side, and may have taken effect.',
+    why: 'An unexpected fault occurred in the service.',
+  });
+}
+
 export function boundaries(request, response, next) {
-  const caller = request.ip ?? request.socket.remoteAddress;
-  const quotas = counters.filter((counter) => applies(counter, request)).map((counter) => spend(counter, caller));
+  const quotas = counters.filter((counter) => applies(counter, request)).map((counter) => spend(counter, request));
   const [tightest] = quotas.sort((a, b) => a.left - b.left);
   if (tightest) {
     const { maxRequests, windowSeconds, description, left, reset } = tightest;
@@ -73,7 +106,7 @@ export function boundaries(request, response, next) {
       });
     }
   }
-  if (request.method !== 'GET' || request.url.split('?')[0] !== DISCOVERY_PATH) return next();
+  if (methodOf(request) !== 'GET' || request.url.split('?')[0] !== DISCOVERY_PATH) return next();
   response.setHeader('Cache-Control', 'public, s-maxage=3600');
   sendJson(response, 200, discovery);
 }`;

@@ -35,17 +35,17 @@ function endpointsOf(documented: readonly DocumentedEndpoint[], evidence: Upstre
   const anyObserved = [...observed.values()].map(observedLimit).find(Boolean);
   const byShape = new Map<string, DocumentedEndpoint>();
   const assumed: string[] = [];
-  const add = (name: string, method: string, endpoint: string, published: PublishedLimit[] = []) => {
+  const add = (name: string, method: string, endpoint: string, published?: PublishedLimit[], note?: string) => {
     const shape = shapeOf(method, endpoint);
     if (byShape.has(shape)) return;
     const seen = observed.get(shape);
     const own = seen && observedLimit(seen);
-    if (!published.length && !own) assumed.push(name);
-    const limits = published.length ? published : [own ?? anyObserved ?? perCaller(ASSUMED)];
-    byShape.set(shape, { name, endpoint, method, limits });
+    if (!published && !own) assumed.push(name);
+    const limits = published ?? [own ?? anyObserved ?? perCaller(ASSUMED)];
+    byShape.set(shape, { name, endpoint, method, limits, note });
   };
-  for (const { name, method, endpoint, limits } of documented.slice(0, MAX_ENDPOINTS))
-    add(name, method, endpoint, limits);
+  for (const { name, method, endpoint, limits, note } of documented.slice(0, MAX_ENDPOINTS))
+    add(name, method, endpoint, limits, note);
   for (const { method, route } of observed.values()) add(`${method} ${route}`, method, route);
   add(`GET ${discoveryPath}`, 'GET', discoveryPath, [perCaller(ASSUMED)]);
   return { endpoints: [...byShape.values()], assumed };
@@ -55,7 +55,8 @@ export function planFor(target: URL, discovery: Discovery, evidence: UpstreamEvi
   const found = discovery.state === 'found' ? discovery : undefined;
   const discoveryPath = found?.document.service ? found.path : (DISCOVERY_PATHS[0] as string);
   const { endpoints, assumed } = endpointsOf(found?.document.endpoints ?? [], evidence, discoveryPath);
-  const { maxRequests, windowSeconds, description } = endpoints[0]?.limits[0] ?? perCaller(ASSUMED);
+  const { maxRequests, windowSeconds, description } =
+    endpoints.flatMap(({ limits = [] }) => limits)[0] ?? perCaller(ASSUMED);
   const wait = Math.ceil(windowSeconds);
   const humanUrl = target.origin + discoveryPath;
   const toCheck = assumed.length
@@ -65,13 +66,14 @@ export function planFor(target: URL, discovery: Discovery, evidence: UpstreamEvi
   return [
     {
       title: 'The discovery document (level 2)',
-      text: `Serve this at ${discoveryPath} with \`Cache-Control: public, s-maxage=3600\`. A limit taken from headers is assumed to be per IP address, and its window, if not stated, to be the longest reset seen.${toCheck}`,
+      text: `Serve this at ${discoveryPath} with \`Cache-Control: public, s-maxage=3600\`. A limit taken from headers is assumed to be per IP address, and its window, if not stated, to be the longest reset seen. Add a changelog or a feed once you have one.${toCheck}`,
       language: 'json',
       file: 'limits.json',
       code: asJson({
         service: found?.document.service ?? target.hostname,
         description: found?.document.description ?? `The API at ${target.host}.`,
         conformance: 'level-4',
+        ...found?.document.links,
         limits: Object.fromEntries(endpoints.map(({ name, ...entry }) => [name, entry])),
       }),
     },
@@ -96,7 +98,7 @@ export function planFor(target: URL, discovery: Discovery, evidence: UpstreamEvi
     },
     {
       title: 'All of it as Node middleware',
-      text: 'Save this beside `limits.json`. With Express, call `app.use(boundaries)` before your routes and `app.use(notFound)` after them. With node:http, call `boundaries(request, response, next)`. It counts in memory, so several instances need a shared counter.',
+      text: 'Save this beside `limits.json`. With Express, call `app.use(boundaries)` before your routes and `app.use(notFound, failed)` after them. With node:http, call `boundaries(request, response, next)`. It counts in memory and for each endpoint apart. If you have a limiter already, keep it, and take only `refuse` and the headers from here.',
       language: 'js',
       file: 'boundaries.mjs',
       code: middlewareSource({ discoveryPath: asJson(discoveryPath), humanUrl: asJson(humanUrl), why: asJson(WHY) }),

@@ -1,6 +1,8 @@
 // The only code in this package that sends a request to an upstream.
 import * as http from 'node:http';
 import * as https from 'node:https';
+import { pipeline, type Transform } from 'node:stream';
+import { createBrotliDecompress, createUnzip } from 'node:zlib';
 import { causeOf } from '../model/input-error.js';
 import type { HeaderMap } from '../model/span-view.js';
 import { headerMap } from '../processor/capture/header-map.js';
@@ -9,6 +11,11 @@ import type { Assessment } from './model.js';
 const MAX_REQUESTS = 5;
 export const MAX_BODY_BYTES = 1024 * 1024;
 const REDIRECTS = new Set([301, 302, 303, 307, 308]);
+const DECODERS = new Map<string, () => Transform>([
+  ['gzip', createUnzip],
+  ['deflate', createUnzip],
+  ['br', createBrotliDecompress],
+]);
 
 export interface Reply {
   path: string;
@@ -27,12 +34,28 @@ export class UnreachableError extends Error {
 async function readCapped(response: http.IncomingMessage): Promise<Pick<Reply, 'body' | 'isWhole'>> {
   const chunks: Buffer[] = [];
   let size = 0;
-  for await (const chunk of response as AsyncIterable<Buffer>) {
+  // Some servers compress although they were asked not to.
+  const encoding = response.headers['content-encoding']?.toLowerCase() ?? '';
+  const decoder = DECODERS.get(encoding)?.();
+  for await (const chunk of (decoder ? pipeline(response, decoder, () => {}) : response) as AsyncIterable<Buffer>) {
     size += chunk.length;
     if (size > MAX_BODY_BYTES) break;
     chunks.push(chunk);
   }
   return { body: new TextDecoder().decode(Buffer.concat(chunks)), isWhole: size <= MAX_BODY_BYTES };
+}
+
+/** A body that does not unpack is a bad document, not a dead service. */
+function undecodable(error: NodeJS.ErrnoException): Pick<Reply, 'body' | 'isWhole'> {
+  if (!/^(Z_|ERR__ERROR_)/.test(error.code ?? '')) throw error;
+  return { body: '?', isWhole: true };
+}
+
+function explained(error: unknown, { protocol }: URL): string {
+  const { code } = error as NodeJS.ErrnoException;
+  if (code === 'EPROTO') return 'the TLS handshake failed (does it speak plain http?)';
+  const hint = code === 'ECONNRESET' && protocol === 'http:' ? ' (does it speak https?)' : '';
+  return `${causeOf(error).trim() || code}${hint}`;
 }
 
 /** Sends at most five GETs, all to one origin, and none after a 429. */
@@ -59,7 +82,7 @@ export class ProbeClient {
       : undefined;
   }
 
-  /** Follows redirects within the origin while it may. @throws UnreachableError */
+  /** Follows redirects within the origin while it may: any for a document, only a trailing slash for an endpoint. @throws UnreachableError */
   async get(url: URL, wantsBody: boolean): Promise<Reply> {
     const reply = await this.#send(url, wantsBody);
     const location = REDIRECTS.has(reply.status) ? reply.headers.get('location') : undefined;
@@ -67,7 +90,8 @@ export class ProbeClient {
     const next = this.resolve(location, url.href);
     if (!next) this.notes.push(`${reply.path} redirects to another origin, which the probe does not follow.`);
     const isNew = next && !this.sent.some(({ path }) => path === next.pathname + next.search);
-    return isNew && this.maySend ? this.get(next, wantsBody) : reply;
+    const isSamePlace = next?.pathname.replace(/\/$/, '') === url.pathname.replace(/\/$/, '');
+    return isNew && (wantsBody || isSamePlace) && this.maySend ? this.get(next, wantsBody) : reply;
   }
 
   async #send(url: URL, wantsBody: boolean): Promise<Reply> {
@@ -86,12 +110,11 @@ export class ProbeClient {
       const unread = { body: '', isWhole: false };
       let content: typeof unread = unread;
       if (status === 429) content = await readCapped(response).catch(() => unread);
-      else if (wantsBody && status < 300) content = await readCapped(response);
+      else if (wantsBody && status < 300) content = await readCapped(response).catch(undecodable);
       return { path: record.path, status, headers: headerMap(response.rawHeaders), ...content };
     } catch (error) {
-      const { code } = error as NodeJS.ErrnoException;
-      const cause = signal.aborted ? `no complete answer within ${this.#timeoutMs / 1000} s` : causeOf(error) || code;
-      throw new UnreachableError(`cannot reach ${this.#origin}${record.path}: ${cause?.trim()}`, { cause: error });
+      const cause = signal.aborted ? `no complete answer within ${this.#timeoutMs / 1000} s` : explained(error, url);
+      throw new UnreachableError(`cannot reach ${this.#origin}${record.path}: ${cause}`, { cause: error });
     } finally {
       request.destroy();
     }

@@ -31,6 +31,7 @@ const optionsSchema = z.strictObject({
 });
 
 const SPECIFICATION = '1.5.0';
+const GATEWAY_FAILURES = [502, 503, 504];
 const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])([:/]|$)/i;
 /** Any of the ways in which frameworks write a parameter or a wildcard. */
 const PLACEHOLDER = /[{}<>[\]()*$\s]|[/=]:|%7b|\.\.\./i;
@@ -69,9 +70,14 @@ async function discover(
   for (const url of urls) {
     const reply = client.maySend ? await client.get(url, true) : undefined;
     if (reply?.status === 429) witness(reply);
-    if (!reply || reply.status === 429 || reply.status >= 500) isSettled = false;
-    answers.push(`${url.pathname} ${reply ? `answers ${reply.status}` : 'was not asked'}`);
-    if (!reply || reply.status >= 300) continue;
+    // A missing or closed path settles it. A redirect that was not followed, or a failure, does not.
+    if (!reply || reply.status === 429 || reply.status >= 500 || Math.floor(reply.status / 100) === 3)
+      isSettled = false;
+    const isPage = reply !== undefined && reply.status < 300 && reply.isWhole && /^\s*(<|$)/.test(reply.body);
+    answers.push(
+      `${url.pathname} ${reply ? `answers ${reply.status}` : 'was not asked'}${isPage ? ' with no JSON' : ''}`,
+    );
+    if (!reply || reply.status >= 300 || isPage) continue;
     const document = reply.isWhole
       ? readDiscovery(reply.body, reply.headers)
       : unreadableDocument(`it is larger than the ${MAX_BODY_BYTES / 1024 / 1024} MiB that the probe reads`);
@@ -80,12 +86,15 @@ async function discover(
     // A site that answers every path with its home page must not hide a real document at the other.
     if (!malformed || document.service) malformed = found;
   }
+  if (client.sent.every(({ status }) => GATEWAY_FAILURES.includes(status ?? 0)))
+    throw new UnreachableError(`cannot reach the service behind ${urls[0]?.origin}: ${answers.join(', and ')}`);
   return malformed ?? { state: isSettled ? 'absent' : 'unknown', detail: `${answers.join(', and ')}.` };
 }
 
 /** Asks documented endpoints until one succeeds. Their other refusals follow from the probe's lack of parameters. */
 async function sampleEndpoints(client: ProbeClient, endpoints: DocumentedEndpoint[], witness: (reply: Reply) => void) {
-  const callable = endpoints.flatMap(({ method, endpoint }) =>
+  const limited = endpoints.filter(({ limits }) => limits?.length !== 0);
+  const callable = limited.flatMap(({ method, endpoint }) =>
     method.trim().toUpperCase() === 'GET' && !PLACEHOLDER.test(endpoint) ? (client.resolve(endpoint)?.href ?? []) : [],
   );
   for (const href of new Set(callable)) {
@@ -133,7 +142,9 @@ export async function probe(url: string | URL, options: ProbeOptions = {}): Prom
     : { evidence: new UpstreamEvidence(), traffic: null };
   const witness = (reply: Reply) => {
     const route = reply.path.split('?')[0] as string;
-    evidence.add({ method: 'GET', route, response: responseOf(reply, upstream), allHeadersSeen: true });
+    const response = responseOf(reply, upstream);
+    evidence.add({ method: 'GET', route, response, allHeadersSeen: true });
+    if (reply.status < 300 && !response.limits?.proactive) evidence.lacksHeadersWhereDocumented = true;
     if (reply.status === 429) client.notes.push(`${route} answered 429, so the probe stopped and judged that answer.`);
   };
   const discovery = await discover(client, discoveryUrls, witness);
@@ -141,6 +152,7 @@ export async function probe(url: string | URL, options: ProbeOptions = {}): Prom
   await sampleEndpoints(client, document?.endpoints ?? [], witness);
 
   const result = grade(evidence, discovery);
+  const plan = result.gaps.length ? planFor(target, discovery, evidence) : [];
   return {
     version: 1,
     specification: SPECIFICATION,
@@ -148,7 +160,8 @@ export async function probe(url: string | URL, options: ProbeOptions = {}): Prom
     ...result,
     requests: client.sent,
     traffic,
-    plan: result.gaps.length ? planFor(target, discovery, evidence) : [],
+    // Advice alone concerns only the first step, the discovery document.
+    plan: result.gaps.every(({ kind }) => kind === 'advised') ? plan.slice(0, 1) : plan,
     securityNotes: securityNotes(evidence),
     notes: client.notes,
   };

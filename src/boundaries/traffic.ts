@@ -4,7 +4,7 @@ import type { RefusalFault } from '../model/refusal.js';
 export const DISCOVERY_PATHS = ['/api/limits', '/.well-known/limits'];
 const MAX_ENDPOINTS = 20;
 
-export type Fault = RefusalFault | 'no-retry-after-header';
+export type Fault = RefusalFault | 'no-retry-after-header' | 'unusable-wait';
 
 /** An endpoint that was called, with the quota that its responses stated. */
 export interface ObservedEndpoint {
@@ -40,6 +40,8 @@ export class UpstreamEvidence {
   /** Successes with the headers of level 4, and those that were seen to lack them. */
   proactive = 0;
   notProactive = 0;
+  /** The probe found them missing at an endpoint that is documented as limited. */
+  lacksHeadersWhereDocumented = false;
   dialect: Dialect | undefined;
   lowestRemaining: number | undefined;
   readonly endpoints = new Map<string, ObservedEndpoint>();
@@ -65,8 +67,9 @@ export class UpstreamEvidence {
 
   #addRefusal(status: number, { response: { refusal, limits }, allHeadersSeen }: Sighting): void {
     const faults: Fault[] = [...(refusal?.faults ?? [])];
-    const lacksHeader = allHeadersSeen && !refusal?.isHtml && (!limits?.retryAfter || limits.waitFault);
-    if (status === 429 && lacksHeader) faults.push('no-retry-after-header');
+    if (status === 429 && limits?.waitFault) faults.push('unusable-wait');
+    else if (status === 429 && allHeadersSeen && !refusal?.isHtml && !limits?.retryAfter)
+      faults.push('no-retry-after-header');
     for (const fault of faults) this.faults.set(fault, (this.faults.get(fault) ?? new Set()).add(status));
 
     this.refusals++;

@@ -20,7 +20,8 @@ async function audit(url: string, { traces, format, minLevel, limitsPath, timeou
     throw error instanceof UnreachableError ? new InputError(error.message) : error;
   });
   process.stdout.write(format === 'json' ? `${JSON.stringify(assessment, null, 2)}\n` : renderAssessment(assessment));
-  const { confirmedLevel } = assessment;
+  const { confirmedLevel, notes } = assessment;
+  for (const note of notes) printProblem(`note: ${note}`);
   // As in the specification's own checker, so that a declaration alone cannot pass the gate.
   if ((confirmedLevel === 'not-applicable' ? 0 : confirmedLevel) >= Number(minLevel ?? 0)) return;
   printProblem(`the confirmed level is ${confirmedLevel}, below --min-level ${minLevel}`);

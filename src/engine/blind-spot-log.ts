@@ -1,14 +1,16 @@
-import { BLIND_SPOT_TEXTS, type BlindSpot, type BlindSpotReason, type Evidence } from '../model/blind-spot.js';
+import { BLIND_SPOT_TEXTS, type BlindSpot, type BlindSpotReason, type Need } from '../model/blind-spot.js';
 import type { RuleSet } from './rule-set.js';
 
 const MAX_ENTRIES = 2000;
 const OTHER_SERVICES = '(other services)';
 
-const LACKING: Partial<Record<BlindSpotReason, Evidence>> = {
+const LACKING: Partial<Record<BlindSpotReason, Need>> = {
   'payload-not-captured': 'payload',
   'key-not-captured': 'key',
   'limit-headers-not-captured': 'limit-headers',
   'refusal-body-not-captured': 'refusal-body',
+  'tool-arguments-not-captured': 'tool-arguments',
+  'key-outlives-window': 'long-window',
   'no-parent-span': 'key',
   'incomparable-hashes': 'payload',
 };

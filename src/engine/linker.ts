@@ -1,4 +1,4 @@
-import { type Attempt, changesState, EMPTY_PAYLOAD, failed, isWrite } from '../model/attempt.js';
+import { type Attempt, changesState, EMPTY_PAYLOAD, failed, isWrite, kindOf } from '../model/attempt.js';
 import {
   areReruns,
   compareCallers,
@@ -6,10 +6,13 @@ import {
   compareKeys,
   comparePayloads,
   earliestResend,
+  lostItsBody,
   sameUrl,
   startedAfter,
 } from '../model/comparison.js';
 import { namesAnAction } from '../projection/route-template.js';
+import { continuedAcrossTraces } from './across-traces.js';
+import type { DoubtfulWrites } from './doubtful-writes.js';
 import { OperationIndex } from './operation-index.js';
 import { channelOf, isUnscoped, scopeOf } from './scope.js';
 import type { TrackedOperation } from './tracked-operation.js';
@@ -24,7 +27,7 @@ const NEXT_ITEM_MS = 50;
 export interface LinkKeys {
   /** Scope, method and URL. */
   url: string;
-  /** The same with payload and caller. */
+  /** Method, URL, payload and caller, in any scope. */
   request: string | undefined;
   key: string | undefined;
   invocation: string | undefined;
@@ -35,9 +38,15 @@ export function linkKeysOf(attempt: Attempt): LinkKeys {
   const url = `${scopeOf(attempt)} ${method} ${resource}?${query}`;
   return {
     url,
-    request: payload === undefined ? undefined : `${url} ${name ?? ''} ${payload} ${caller}`,
+    request:
+      payload === undefined
+        ? undefined
+        : `${channelOf(attempt)} ${method} ${resource}?${query} ${name ?? ''} ${payload} ${caller}`,
     key: key && changesState(attempt.request) ? `${channelOf(attempt)} key ${key.hash}` : undefined,
-    invocation: invocation && `${channelOf(attempt)} call ${invocation} ${method} ${resource}`,
+    invocation:
+      invocation && kindOf(attempt.request) === 'http'
+        ? `${channelOf(attempt)} call ${invocation} ${method} ${resource}`
+        : undefined,
   };
 }
 
@@ -64,8 +73,13 @@ function mayBeSameCaller(attempt: Attempt, { latest }: TrackedOperation): boolea
   return compareCallers(attempt, latest) !== 'different' || latest.response.status === 401;
 }
 
-function succeededAtOnce({ attemptCount, latest }: TrackedOperation): boolean {
-  return attemptCount === 1 && latest.response.outcome === 'succeeded';
+/** Where so many traces send one request that its list overflows, each scope gets a list of its own. */
+function crowdedKey(request: string, attempt: Attempt): string {
+  return `${scopeOf(attempt)} ${request}`;
+}
+
+function spanKey({ tenant, traceId, spanId }: Pick<Attempt, 'tenant' | 'traceId' | 'spanId'>): string {
+  return `${tenant} span ${traceId}${spanId}`;
 }
 
 /** Of several operations that a resend could continue, it is credited to one whose wait is over. */
@@ -76,15 +90,31 @@ function likeliest(attempt: Attempt, candidates: readonly TrackedOperation[]): T
 /** Decides which operation an attempt belongs to. */
 export class Linker {
   readonly #index = new OperationIndex();
+  readonly #doubtful: DoubtfulWrites;
+  readonly #filesSpans: boolean;
+
+  /** @param filesSpans Whether a write can be found by its span, for the server spans below it. */
+  constructor(doubtful: DoubtfulWrites, filesSpans: boolean) {
+    this.#doubtful = doubtful;
+    this.#filesSpans = filesSpans;
+  }
+
+  findBySpan(span: Pick<Attempt, 'tenant' | 'traceId' | 'spanId'>): TrackedOperation | undefined {
+    return this.#index.get(spanKey(span)).at(-1);
+  }
 
   find(attempt: Attempt, keys: LinkKeys): TrackedOperation | undefined {
+    if (kindOf(attempt.request) !== 'http')
+      return this.#byKey(attempt, keys) ?? this.#byPayload(attempt, keys) ?? this.#acrossTraces(attempt, keys);
     return (
       this.#byKey(attempt, keys) ??
       this.#index.get(keys.invocation).at(-1) ??
       this.#byPayload(attempt, keys) ??
       this.#byDeclaration(attempt, keys) ??
       this.#byCounter(attempt, keys) ??
-      this.#byInference(attempt, keys)
+      this.#byLostBody(attempt, keys) ??
+      this.#byInference(attempt, keys) ??
+      this.#acrossTraces(attempt, keys)
     );
   }
 
@@ -101,11 +131,14 @@ export class Linker {
       mayContinue && keys.invocation,
       keys.key,
       ...undoesAt(latest),
+      ...(write && this.#filesSpans ? operation.attempts.map(spanKey) : []),
     ].filter((key) => typeof key === 'string');
 
     if (write && !request) this.#markLateOverlaps(operation, keys);
     for (const displaced of this.#index.file(operation, wanted)) {
-      if (displaced.latest.request.payload === undefined) displaced.mayHaveBeenResent = true;
+      const { latest: pushedOut } = displaced.operation;
+      if (displaced.key === request) this.#index.move(displaced, crowdedKey(request, pushedOut));
+      else if (pushedOut.request.payload === undefined) displaced.operation.mayHaveBeenResent = true;
     }
     return wanted.length > 0;
   }
@@ -132,7 +165,8 @@ export class Linker {
           other.response.outcome !== 'pending' &&
           compareKeys(other, attempt) === 'same' &&
           compareCallers(other, attempt) !== 'different' &&
-          requestsDiffer(other, attempt),
+          requestsDiffer(other, attempt) &&
+          !lostItsBody(other, attempt),
       );
     if (holder) operation.keyWasReused = true;
     return holder;
@@ -153,19 +187,55 @@ export class Linker {
   }
 
   #byPayload(attempt: Attempt, keys: LinkKeys): TrackedOperation | undefined {
-    const equals = this.#index.get(keys.request);
+    const everywhere = this.#index.get(keys.request);
+    if (!everywhere.length) return undefined;
+    const scope = scopeOf(attempt);
+    const equals = [
+      ...this.#index.get(crowdedKey(keys.request as string, attempt)),
+      ...everywhere.filter(({ attempts }) => attempts.some((other) => scopeOf(other) === scope)),
+    ];
     if (!equals.length) return undefined;
     if (isUnscoped(attempt)) {
       const resumable = equals.filter((operation) => followsClosely(attempt, operation));
       // An equal write that went through before is a recurring one, such as a heartbeat.
-      return equals.some(succeededAtOnce) ? this.#undecided(resumable) : likeliest(attempt, resumable);
+      return equals.some((operation) => operation.succeededAtOnce)
+        ? this.#undecided(resumable)
+        : likeliest(attempt, resumable);
     }
     const resumable = equals.filter((operation) => follows(attempt, operation));
     // Equal orders under different references are different orders, unless the first failed.
     const separateByDefault = !isWrite(attempt.request) || attempt.request.key?.kind === 'reference';
-    if (separateByDefault) return likeliest(attempt, resumable);
+    if (separateByDefault) {
+      const rerun = ({ attempts }: TrackedOperation) =>
+        isWrite(attempt.request) && attempts.every((other) => areReruns(other, attempt));
+      return likeliest(attempt, resumable) ?? equals.find(rerun);
+    }
     const newest = equals.at(-1) as TrackedOperation;
     return this.#wasUndone(newest, attempt) ? undefined : newest;
+  }
+
+  #acrossTraces(attempt: Attempt, keys: LinkKeys): TrackedOperation | undefined {
+    const equals = this.#index.get(keys.request);
+    if (!equals.length) return undefined;
+    // Those in its own scope have been judged already.
+    const scope = isUnscoped(attempt) ? undefined : scopeOf(attempt);
+    return continuedAcrossTraces(
+      attempt,
+      equals.filter(({ latest }) => scopeOf(latest) !== scope),
+      this.#doubtful,
+    );
+  }
+
+  #byLostBody(attempt: Attempt, keys: LinkKeys): TrackedOperation | undefined {
+    if (attempt.request.payload !== EMPTY_PAYLOAD) return undefined;
+    return this.#index
+      .get(keys.url)
+      .findLast(
+        (operation) =>
+          lostItsBody(operation.latest, attempt) &&
+          mayBeSameCaller(attempt, operation) &&
+          followsClosely(attempt, operation),
+      );
   }
 
   /** Where a run made several writes to one URL, nothing says which of them a changed payload repeats. */
@@ -173,6 +243,8 @@ export class Linker {
     if (!attempt.declaration || !isWrite(attempt.request)) return undefined;
     const earlier = this.#index.get(keys.url).filter(({ latest }) => !namesDiffer(latest, attempt));
     const [only] = earlier;
+    // Nobody has said that a job's rerun makes the same write: it may go on with the next item.
+    if (only && attempt.declaration.source && requestsDiffer(only.latest, attempt)) return undefined;
     return earlier.length === 1 && only?.attempts.every((other) => areReruns(other, attempt)) ? only : undefined;
   }
 
@@ -219,7 +291,7 @@ export class Linker {
     }
     if (!resumed || attempt.request.payload === EMPTY_PAYLOAD) return resumed;
     // Where other items have gone to this URL, a request with no pause before it is as likely the next item.
-    const inLoop = neighbours.some((other) => succeededAtOnce(other) && other.latest.start < resumed.latest.start);
+    const inLoop = neighbours.some((other) => other.succeededAtOnce && other.latest.start < resumed.latest.start);
     const noPause = attempt.start - resumed.latest.end < NEXT_ITEM_MS;
     return inLoop && (noPause || isUnscoped(attempt)) ? this.#undecided(resumable) : resumed;
   }

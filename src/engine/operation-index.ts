@@ -4,6 +4,11 @@ import type { TrackedOperation } from './tracked-operation.js';
 const MAX_PER_KEY = 32;
 const NONE: readonly TrackedOperation[] = [];
 
+interface Displacement {
+  key: string;
+  operation: TrackedOperation;
+}
+
 /** Finds the most recent operations filed under a key. */
 export class OperationIndex {
   /** Most keys hold one operation, which needs no list. */
@@ -16,18 +21,25 @@ export class OperationIndex {
     return Array.isArray(bucket) ? bucket : [bucket];
   }
 
-  /** Files an operation under these keys and no others. Returns the operations that it pushed out. */
-  file(operation: TrackedOperation, keys: readonly string[]): readonly TrackedOperation[] {
+  /** Files an operation under these keys and no others. Returns what it pushed out. */
+  file(operation: TrackedOperation, keys: readonly string[]): Displacement[] {
     for (const key of operation.indexKeys) this.#remove(key, operation);
     operation.indexKeys = keys;
-    let displaced = NONE;
+    const displaced: Displacement[] = [];
     for (const key of keys) {
       const bucket = this.#buckets.get(key);
       if (!bucket) this.#buckets.set(key, operation);
       else if (!Array.isArray(bucket)) this.#buckets.set(key, [bucket, operation]);
-      else if (bucket.push(operation) > MAX_PER_KEY) displaced = [...displaced, ...bucket.splice(0, 1)];
+      else if (bucket.push(operation) > MAX_PER_KEY)
+        displaced.push({ key, operation: bucket.shift() as TrackedOperation });
     }
     return displaced;
+  }
+
+  /** Files an operation under another key in place of one that it was pushed out of. */
+  move({ operation, key: from }: Displacement, to: string): void {
+    operation.indexKeys = operation.indexKeys.map((key) => (key === from ? to : key));
+    this.#buckets.set(to, [...this.get(to).slice(1 - MAX_PER_KEY), operation]);
   }
 
   #remove(key: string, operation: TrackedOperation): void {

@@ -1,11 +1,11 @@
-import type { Attempt } from '../model/attempt.js';
-import type { Evidence } from '../model/blind-spot.js';
+import { type Attempt, kindOf } from '../model/attempt.js';
+import type { Need } from '../model/blind-spot.js';
 import { type Finding, RULE_IDS, type RuleId, type Severity } from '../model/finding.js';
 import { findingIdOf, fingerprintOf } from '../model/fingerprint.js';
 import type { Operation } from '../model/operation.js';
 import { type RuleOptions, severitySetting } from '../model/options.js';
 import { RULES } from '../rules/index.js';
-import type { Rule, RuleInput, Thresholds, Verdict } from '../rules/rule.js';
+import type { Occasion, Rule, RuleInput, Thresholds, Verdict } from '../rules/rule.js';
 import type { TrackedOperation } from './tracked-operation.js';
 
 /** A finding with the attempts behind it. */
@@ -22,6 +22,8 @@ interface ActiveRule {
   severity: Severity | undefined;
   thresholds: Thresholds<RuleId>;
 }
+
+const ONLY_HTTP = ['http'];
 
 function toFinding({ rule, severity }: ActiveRule, verdict: Verdict, operation: Operation): Finding {
   const { traceId, spanId, service, request } = verdict.attempt;
@@ -57,20 +59,26 @@ export class RuleSet {
     }
   }
 
-  ids(needing?: Evidence): RuleId[] {
+  ids(needing?: Need): RuleId[] {
     return this.#active.flatMap(({ rule }) => (!needing || rule.needs.includes(needing) ? rule.id : []));
   }
 
   /** Each rule reports once for an operation. */
   run(
-    runs: Rule['runs'],
+    occasion: Occasion,
     input: RuleInput & { operation: TrackedOperation },
     isDue?: (rule: RuleId) => boolean,
   ): Detection[] {
     const { operation } = input;
+    const kind = kindOf(input.attempt.request);
     const detections: Detection[] = [];
     for (const active of this.#active) {
-      if (active.rule.runs !== runs || operation.hasReported(active.rule.id)) continue;
+      if (
+        !active.rule.runs.includes(occasion) ||
+        !(active.rule.judges ?? ONLY_HTTP).includes(kind) ||
+        operation.hasReported(active.rule.id)
+      )
+        continue;
       if (isDue && !isDue(active.rule.id)) continue;
       const verdict = active.rule.check(input, active.thresholds);
       if (!verdict) continue;

@@ -17,7 +17,7 @@ interface Entry {
 
 /** A client that obeys a refusal's Retry-After has done what was asked, even if the reset is later. */
 function spentUntil(signal: Attempt): number {
-  const { waitMs, coarseWait, resetMs = UNSTATED_RESET_MS, coarseReset } = signal.response.limits ?? {};
+  const { waitMs, coarseWait, resetMs = waitMs ?? UNSTATED_RESET_MS, coarseReset } = signal.response.limits ?? {};
   const untilReset = certainPart(resetMs, coarseReset);
   const asked = waitMs !== undefined && failed(signal) ? certainPart(waitMs, coarseWait) : untilReset;
   return signal.end + Math.min(asked, untilReset);

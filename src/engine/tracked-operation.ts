@@ -42,6 +42,10 @@ export class TrackedOperation implements Operation {
     return this.attempts.at(-1) as Attempt;
   }
 
+  get succeededAtOnce(): boolean {
+    return this.attemptCount === 1 && this.latest.response.outcome === 'succeeded';
+  }
+
   /** Adds an attempt, or replaces an earlier view of it. Returns its number, from 1. */
   put(attempt: Attempt): number {
     const { attempts } = this;

@@ -16,9 +16,10 @@ export type Outcome = (typeof OUTCOMES)[number];
  * - `idempotent`: it changes state, to the same end each time (PUT, DELETE)
  * - `deduplicated`: a write whose repeats the upstream drops by itself
  * - `metered`: a write that creates nothing but is billed (a model completion)
+ * - `single-use`: it redeems a token that a repeat may find spent (an OAuth refresh)
  * - `write`: it takes effect again
  */
-export const EFFECTS = ['read', 'harmless', 'idempotent', 'deduplicated', 'metered', 'write'] as const;
+export const EFFECTS = ['read', 'harmless', 'idempotent', 'deduplicated', 'metered', 'single-use', 'write'] as const;
 export type Effect = (typeof EFFECTS)[number];
 
 /**
@@ -37,6 +38,8 @@ export interface IdempotencyKey {
   hash: Hash;
   kind: KeyKind;
   protects: KeyProtection;
+  /** How long the upstream is known to remember it. */
+  lifetimeMs?: number | undefined;
 }
 
 /** Why an attempt has no complete answer. */
@@ -120,17 +123,33 @@ export interface ResponseFacts {
   declined: boolean;
   /** The upstream said that its refusal will pass, whatever the status suggests. */
   transient: boolean;
+  /** The upstream said that the account's credit is gone, which no wait cures. */
+  outOfCredit?: boolean;
   /** For a status of 400 or more, where capture saw the response. */
   refusal?: Refusal | undefined;
 }
 
-/** One run of `withOperation`. */
+export const DECLARATION_SOURCES = ['job', 'conversation', 'guard'] as const;
+
+/** One run of a business action. */
 export interface Declaration {
   id: Hash;
   run: string;
+  /** What implies it. Missing when `withOperation` declared it. */
+  source?: (typeof DECLARATION_SOURCES)[number] | undefined;
 }
 
-/** One physical request. Times are span time, in epoch milliseconds. */
+/** These stand in for the HTTP method of an attempt that is not a request. */
+export const TOOL_CALL = 'TOOL';
+export const GUARD_CALL = 'GUARD';
+export type AttemptKind = 'http' | 'tool' | 'guard';
+
+export function kindOf({ method }: RequestFacts): AttemptKind {
+  if (method === TOOL_CALL) return 'tool';
+  return method === GUARD_CALL ? 'guard' : 'http';
+}
+
+/** One physical request, or one call of a tool or of the guard. Times are span time, in epoch milliseconds. */
 export interface Attempt {
   traceId: string;
   spanId: string;
@@ -146,12 +165,14 @@ export interface Attempt {
   precise: boolean;
   secretId: string;
   declaration: Declaration | undefined;
+  /** The span of the inbound request that it was made for, or a tool call's parent. */
+  invokedBy?: string | undefined;
   request: RequestFacts;
   response: ResponseFacts;
 }
 
 export function isWrite({ effect }: RequestFacts): boolean {
-  return effect === 'write' || effect === 'metered' || effect === 'deduplicated';
+  return effect === 'write' || effect === 'metered' || effect === 'deduplicated' || effect === 'single-use';
 }
 
 export function changesState(request: RequestFacts): boolean {

@@ -21,4 +21,7 @@ export const ATTRIBUTE = {
   upstream: 'retry_audit.upstream',
   route: 'retry_audit.route',
   reason: 'retry_audit.reason',
+  guardAction: 'retry_audit.guard.action',
+  guardRequest: 'retry_audit.guard.request',
+  guardStatus: 'retry_audit.guard.status',
 } as const;

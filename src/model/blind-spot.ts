@@ -1,9 +1,13 @@
 import type { RuleId } from './finding.js';
 
 /** What a rule needs beyond method, URL, status and times. */
-export type Evidence = 'payload' | 'key' | 'limit-headers' | 'refusal-body';
+export type Evidence = 'payload' | 'key' | 'limit-headers' | 'refusal-body' | 'tool-arguments';
+
+/** What a rule needs: evidence, or a window as long as a key lives. */
+export type Need = Evidence | 'long-window';
 
 export type BlindSpotReason =
+  | 'key-outlives-window'
   | `${Evidence}-not-captured`
   | 'no-parent-span'
   | 'no-client-spans'
@@ -47,8 +51,17 @@ export const BLIND_SPOT_TEXTS: Record<BlindSpotReason, Pick<BlindSpot, 'message'
     message: 'The bodies of refusals were not captured, so how well the upstream explains them is unverifiable.',
     cure: 'In Node, add RetryAuditProcessor and leave `capture` on. No stock instrumentation records a body.',
   },
+  'tool-arguments-not-captured': {
+    message: 'Tool calls had no arguments on their spans, so a repeat cannot be told from another call.',
+    cure: 'Record `gen_ai.tool.call.arguments` as a string. Most instrumentations do when content capture is on.',
+  },
+  'key-outlives-window': {
+    message:
+      "Keys were sent to a provider that keeps them for longer than the audit's window, so a resend after their lifetime would go unnoticed.",
+    cure: "Scan traces that cover the key's lifetime, with `window.maxAgeMs` above it.",
+  },
   'no-parent-span': {
-    message: 'Writes were sent outside any span, where a repeat is noticed only if it closely follows a failure.',
+    message: 'Writes were sent outside any span, where a repeat of one that had succeeded goes unnoticed.',
     cure: 'Run each job inside a span, or inside `withOperation`.',
   },
   'no-client-spans': {

@@ -48,6 +48,13 @@ export function areReruns({ declaration: a }: Attempt, { declaration: b }: Attem
   return a !== undefined && b !== undefined && a.id === b.id && a.run !== b.run;
 }
 
+/** Whether a request that had a body came back without one. */
+export function lostItsBody(first: Attempt, resend: Attempt): boolean {
+  const { payload = EMPTY_PAYLOAD, size = 0 } = first.request;
+  const hadBody = payload !== EMPTY_PAYLOAD || (first.request.payload === undefined && size > 0);
+  return hadBody && resend.request.payload === EMPTY_PAYLOAD && failed(first) && sameUrl(first, resend);
+}
+
 /**
  * Whether `later` began once `earlier` was over. It may begin a little sooner, unless it also finished first.
  * The allowance shrinks with the request, so that short requests launched together still count as concurrent.

@@ -12,3 +12,10 @@ export interface Operation {
   /** A later request could have been a resend, and the evidence could not tell. */
   readonly mayHaveBeenResent: boolean;
 }
+
+/** One of several retry loops that run inside each other. */
+export interface RetryLayer {
+  first: Attempt;
+  /** For each attempt of the layer around it. */
+  attempts: number;
+}

@@ -25,6 +25,11 @@ const rulesSchema = z.strictObject({
     statuses: z.array(z.int().min(400).max(599)).min(1).optional(),
   }),
   'no-backoff': ruleSchema({ minResends: z.int().min(1).max(10).optional(), minGapMs: milliseconds.optional() }),
+  'body-lost': ruleSchema({}),
+  'duplicate-tool-call': ruleSchema({}),
+  'retry-storm': ruleSchema({ maxAttempts: z.int().min(2).optional() }),
+  'key-expired': ruleSchema({}),
+  'key-stuck': ruleSchema({ minConflicts: z.int().min(2).max(10).optional() }),
   'missing-retry-after': ruleSchema({}),
   'malformed-limit-headers': ruleSchema({}),
   'unstructured-refusal': ruleSchema({}),
@@ -58,6 +63,7 @@ const routeSchema = z
     deduplicated: z.boolean().optional(),
     key: keyLocationSchema.optional(),
     keyProtects: z.boolean().optional(),
+    keyLifetimeMs: z.number().positive().optional(),
     outcomes: z.record(z.string().regex(/^[2-5]\d\d$/), z.enum(OUTCOMES)).optional(),
   })
   .refine(

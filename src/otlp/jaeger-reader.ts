@@ -1,6 +1,6 @@
 // Reads the JSON that Jaeger's UI downloads, in which OpenTelemetry's fields have become tags.
 import { isObject, type JsonObject, numberOf, objectsIn, textOf } from './json-values.js';
-import { AUDIT_PREFIX, checkedSpan, SPAN_KIND, type SpanEntry, serviceNameOf } from './spans.js';
+import { AUDIT_PREFIX, checkedSpan, SPAN_KIND, type SpanEntry, serviceNameOf, suggestsActivity } from './spans.js';
 
 export function isJaegerTrace(value: unknown): value is JsonObject & { traceID: unknown } {
   return isObject(value) && 'traceID' in value && Array.isArray(value.spans);
@@ -28,8 +28,10 @@ function readTags(tags: unknown, place: () => string): Record<string, unknown> {
 
 function entryOf(span: JsonObject, processes: unknown, place: () => string): SpanEntry {
   const tags = readTags(span.tags, () => `${place()}.tags`);
+  const kind = Object.entries(SPAN_KIND).find(([name]) => name === tags['span.kind'])?.[1] ?? SPAN_KIND.internal;
   return {
-    kind: tags['span.kind'] === 'client' ? SPAN_KIND.client : SPAN_KIND.internal,
+    kind,
+    mentionsActivity: Object.keys(tags).some((key) => suggestsActivity(kind, key)),
     mentionsAudit: Object.keys(tags).some((key) => key.startsWith(AUDIT_PREFIX)),
     decode() {
       const process = span.process ?? (isObject(processes) ? processes[textOf(span.processID) ?? ''] : undefined);

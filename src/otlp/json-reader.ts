@@ -10,6 +10,7 @@ import {
   SPAN_KIND,
   STATUS_ERROR,
   serviceNameOf,
+  suggestsActivity,
 } from './spans.js';
 
 /** `batches` is Tempo's name. */
@@ -82,6 +83,14 @@ export class JsonSpan implements BatchSpan {
     this.#service = service;
     this.#scopePath = scopePath;
     this.#index = index;
+  }
+
+  get mentionsActivity(): boolean {
+    const { attributes } = this.value;
+    return (
+      Array.isArray(attributes) &&
+      attributes.some((each) => isObject(each) && suggestsActivity(this.kind, textOf(each.key) ?? ''))
+    );
   }
 
   get mayBeLocalRoot(): boolean {

@@ -4,15 +4,18 @@ import type { Attributes } from '../model/span-view.js';
 import { UNKNOWN_SERVICE } from '../model/span-view.js';
 import { FIELD } from './protobuf-fields.js';
 import {
+  ACTIVITY_MARKS,
   AUDIT_PREFIX,
   type BatchSpan,
   checkedSpan,
   type DecodedSpan,
   mayBeLocalRoot,
   nanosecondsToMs,
+  SPAN_KIND,
   STATUS_ERROR,
   serviceNameOf,
   UnreadableError,
+  WRITE_MARKS,
 } from './spans.js';
 import { FieldCursor, tagOf, WIRE } from './wire.js';
 
@@ -118,6 +121,7 @@ export class ProtobufResource extends Located {
 export class ProtobufSpan extends Located implements BatchSpan {
   kind = 0;
   mentionsAudit = false;
+  mentionsActivity = false;
   readonly mayBeLocalRoot: boolean;
   readonly bytes: Buffer;
   readonly resource: ProtobufResource;
@@ -185,6 +189,16 @@ function readService(cursor: FieldCursor): string | undefined {
   return undefined;
 }
 
+/** One search through the bytes is far cheaper than reading every attribute's key. */
+function mentioning(text: string, spans: readonly ProtobufSpan[], bytes: Buffer): ProtobufSpan[] {
+  const pattern = Buffer.from(text);
+  let mention = 0;
+  return spans.filter(({ start, end }) => {
+    if (mention >= 0 && mention < start) mention = bytes.indexOf(pattern, start);
+    return mention >= start && mention < end;
+  });
+}
+
 /** @throws MalformedError when the bytes are not protobuf, down to the fields of each span. */
 export function protobufSpans(bytes: Buffer): ProtobufSpan[] {
   const spans: ProtobufSpan[] = [];
@@ -202,11 +216,12 @@ export function protobufSpans(bytes: Buffer): ProtobufSpan[] {
     }
   }
 
-  // One search through the bytes is far cheaper than reading every attribute's key.
-  let mention = bytes.indexOf(AUDIT_PREFIX);
-  for (const span of spans) {
-    if (mention >= 0 && mention < span.start) mention = bytes.indexOf(AUDIT_PREFIX, span.start);
-    span.mentionsAudit = mention >= span.start && mention < span.end;
-  }
+  for (const span of mentioning(AUDIT_PREFIX, spans, bytes)) span.mentionsAudit = true;
+  const servers = spans.filter(({ kind }) => kind === SPAN_KIND.server);
+  const active = [
+    ...ACTIVITY_MARKS.flatMap((mark) => mentioning(mark, spans, bytes)),
+    ...WRITE_MARKS.flatMap((mark) => mentioning(mark, servers, bytes)),
+  ];
+  for (const span of active) span.mentionsActivity = true;
   return spans;
 }

@@ -6,6 +6,10 @@ const MAX_SERVICE_NAME = 255;
 /** Every name that an audit leaves in a span starts with this. */
 export const AUDIT_PREFIX = 'retry_audit.';
 
+/** A span that is not a client span is read only if it holds one of these. A false match costs only the reading. */
+export const ACTIVITY_MARKS = ['tool', 'message.id'];
+export const WRITE_MARKS = ['POST', 'PATCH'];
+
 export interface DecodedSpan extends SpanView {
   name: string;
 }
@@ -15,6 +19,8 @@ export interface SpanEntry {
   kind: number;
   /** An earlier audit may have left findings or evidence on it. */
   mentionsAudit: boolean;
+  /** It may be a tool call, a job, or the server's side of a write. */
+  mentionsActivity: boolean;
   /** @throws MalformedError */
   decode(): DecodedSpan;
 }
@@ -57,4 +63,14 @@ export function checkedSpan(span: DecodedSpan, place: () => string): DecodedSpan
   if (/^0*$/.test(span.parentSpanId ?? '')) span.parentSpanId = undefined;
   span.end = Math.max(span.start, span.end);
   return span;
+}
+
+/** Whether the audit has any use for a span. Most have none, and are never decoded. */
+export function isWorthReading({ kind, mentionsAudit, mentionsActivity }: SpanEntry): boolean {
+  return kind === SPAN_KIND.client || kind === SPAN_KIND.consumer || mentionsAudit || mentionsActivity;
+}
+
+/** For readers that have the attributes' names at hand. */
+export function suggestsActivity(kind: number, name: string): boolean {
+  return kind === SPAN_KIND.server || ACTIVITY_MARKS.some((mark) => name.includes(mark));
 }

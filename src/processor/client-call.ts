@@ -3,12 +3,14 @@ import type { Attempt, Declaration } from '../model/attempt.js';
 import type { Finding } from '../model/finding.js';
 import type { Exchange } from './capture/exchange.js';
 import { preciseNow } from './clock.js';
-import { type ReadableSdkSpan, type SdkSpan, toMilliseconds } from './sdk-span.js';
+import { parentIdOf, type ReadableSdkSpan, type SdkSpan, toMilliseconds } from './sdk-span.js';
 
 /** The outermost span of a trace in this process, and what waits for it to end. */
 export class LocalRoot {
   /** Unset once it has ended. */
   span: SdkSpan | undefined;
+  /** Its own id, if it serves a caller in another process. */
+  readonly inboundSpanId: string | undefined;
   /** On the `performance.now()` clock. */
   endedAt = Number.NEGATIVE_INFINITY;
   /** Created with the first client span below it, so that other traces cost almost nothing. */
@@ -16,10 +18,11 @@ export class LocalRoot {
 
   constructor(span: SdkSpan | undefined) {
     this.span = span;
+    this.inboundSpanId = span && parentIdOf(span) !== undefined ? span.spanContext().spanId : undefined;
   }
 }
 
-/** A client span from its start until it has been audited. */
+/** The span of a request or a tool call, from its start until it has been audited. */
 export class ClientCall {
   readonly span: ReadableSdkSpan;
   readonly root: LocalRoot;

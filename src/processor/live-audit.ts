@@ -1,18 +1,21 @@
-import { type Context, diag, SpanKind, type TimeInput, trace } from '@opentelemetry/api';
+import { type Context, diag, ROOT_CONTEXT, SpanKind, type TimeInput, trace } from '@opentelemetry/api';
 import { Engine, type Observation } from '../engine/engine.js';
 import type { Detection } from '../engine/rule-set.js';
 import type { TrackedOperation } from '../engine/tracked-operation.js';
 import type { Attempt } from '../model/attempt.js';
+import { ATTRIBUTE } from '../model/attribute-names.js';
 import type { BlindSpot, BlindSpotReason } from '../model/blind-spot.js';
 import { GIVEN_UP_WITH_ROOT_MS } from '../model/comparison.js';
 import type { Finding } from '../model/finding.js';
 import { MAX_FINDINGS_PER_SPAN } from '../model/finding-attributes.js';
+import { activityOf } from '../projection/activity-spans.js';
 import { methodOf, statusOf } from '../projection/conventions.js';
 import { Projector } from '../projection/projector.js';
 import { graceMsOf } from '../rules/unresolved-outcome.js';
 import { ClientCall, LocalRoot } from './client-call.js';
 import { followWallClock } from './clock.js';
 import { Counters } from './counters.js';
+import { Declarations } from './declarations.js';
 import { OpenCalls } from './open-calls.js';
 import type { ProcessorSettings } from './options.js';
 import { Outlets } from './outlets.js';
@@ -28,13 +31,15 @@ import {
   viewOf,
 } from './sdk-span.js';
 import { attachFindings, stampAttempt, stampUnended } from './span-marks.js';
-import { declaredIn } from './with-operation.js';
 
 /** More than this are settled by the sweep instead of the root's end. */
 const MAX_OPERATIONS_PER_ROOT = 1024;
 
 /** Attributes by which a client span is known, from its start, to be about something other than HTTP. */
 const OTHER_PROTOCOLS = ['db.system', 'db.system.name', 'messaging.system', 'rpc.system'];
+
+/** Tells a tool call whose attributes are set after its start. */
+const TOOL_SPAN_NAME = /^(execute_tool|tools\/call)/;
 
 /** Follows an SDK's spans, feeds the engine in the right order, and decides which span each finding lands on. */
 export class LiveAudit {
@@ -44,6 +49,7 @@ export class LiveAudit {
   readonly #counters: Counters;
   readonly #projector: Projector;
   readonly #engine: Engine;
+  readonly #declarations: Declarations;
   readonly #rootOfSpan = new WeakMap<object, LocalRoot>();
   readonly #rootOfOperation = new WeakMap<object, LocalRoot>();
   /** Stands in for the root of client spans that have none in this process. */
@@ -55,7 +61,8 @@ export class LiveAudit {
     this.#settings = settings;
     this.#counters = new Counters(settings.meterProvider);
     this.#projector = new Projector(settings.secret, settings.routes);
-    this.#engine = new Engine(settings, (reason, count) => this.#counters.blindSpot(reason, count));
+    this.#engine = new Engine(settings, { onBlindSpot: (reason, count) => this.#counters.blindSpot(reason, count) });
+    this.#declarations = new Declarations(this.#projector.hasher);
     this.calls = new OpenCalls(this.#projector, (reason) => this.#countBlindSpot(reason));
     this.outlets = new Outlets(settings, this.#counters, (count) => this.#countBlindSpot('export-dropped', count));
     this.#watch(this.#noRoot);
@@ -81,32 +88,31 @@ export class LiveAudit {
     const isRoot = !parent || parent.spanContext().isRemote;
     this.#rootOfSpan.set(span, inherited ?? (isRoot ? new LocalRoot(span) : this.#noRoot));
     this.#resource = span.resource;
-    if (span.kind !== SpanKind.CLIENT) return;
+    this.#declarations.started(span, parent);
+    const isActivity = activityOf(span.attributes) !== undefined || TOOL_SPAN_NAME.test(span.name);
+    if (!isActivity && !this.#mayBeRequest(span)) return;
 
-    const isHttp = methodOf(span.attributes) !== undefined;
-    if (!isHttp && OTHER_PROTOCOLS.some((name) => name in span.attributes)) return;
-    // A retry that starts in its predecessor's context has a captured or answered parent.
-    const outer = isHttp ? this.calls.get(parentIdOf(span)) : undefined;
-    if (outer && !outer.exchange && statusOf(outer.span.attributes) === undefined) outer.isWrapper = true;
-
-    const declared = declaredIn(parentContext);
-    const declaration = declared && { id: this.#projector.hasher.hash('operation', declared.id), run: declared.run };
-    const call = new ClientCall(span, inherited ?? this.#noRoot, declaration);
-    this.#watch(call.root);
-    for (const _ of this.calls.add(call)) this.#engine.blindSpots.countEviction(this.#service);
+    const root = inherited ?? this.#noRoot;
+    const call = new ClientCall(span, root, this.#declarations.of(span, root, parentContext));
+    this.#watch(root);
+    if (!isActivity) for (const _ of this.calls.add(call)) this.#engine.blindSpots.countEviction(this.#service);
     this.#beforeEnd(span, (endTime) =>
       this.#finish(call, endTime === undefined ? call.now() : epochMilliseconds(endTime), span, endTime),
     );
   }
 
-  /** Audits, without changing it, a span whose start was missed or whose `end` was bypassed. */
+  /** Audits, without changing it, a span whose start was missed, whose `end` was bypassed or that became a tool call. */
   ended(span: ReadableSdkSpan): void {
-    if (span.kind !== SpanKind.CLIENT) return;
-    const call = this.#rootOfSpan.has(span)
-      ? this.calls.get(span.spanContext().spanId)
-      : new ClientCall(span, this.#noRoot, undefined);
+    const isActivity = activityOf(span.attributes) !== undefined;
+    if ((span.kind !== SpanKind.CLIENT && !isActivity) || ATTRIBUTE.evidence in span.attributes) return;
+    const root = this.#rootOfSpan.get(span) ?? this.#noRoot;
+    const call =
+      isActivity || !this.#rootOfSpan.has(span)
+        ? new ClientCall(span, root, this.#declarations.of(span, root, ROOT_CONTEXT))
+        : this.calls.get(span.spanContext().spanId);
     if (!call) return;
     this.#resource = span.resource ?? this.#resource;
+    this.#watch(call.root);
     this.#finish(call, toMilliseconds(span.endTime), undefined, undefined);
   }
 
@@ -137,6 +143,15 @@ export class LiveAudit {
     return serviceOf(this.#resource);
   }
 
+  #mayBeRequest(span: SdkSpan): boolean {
+    if (span.kind !== SpanKind.CLIENT) return false;
+    if (methodOf(span.attributes) === undefined) return !OTHER_PROTOCOLS.some((name) => name in span.attributes);
+    // A retry that starts in its predecessor's context has a captured or answered parent.
+    const outer = this.calls.get(parentIdOf(span));
+    if (outer && !outer.exchange && statusOf(outer.span.attributes) === undefined) outer.isWrapper = true;
+    return true;
+  }
+
   #countBlindSpot(reason: BlindSpotReason, count = 1): void {
     try {
       this.#engine.blindSpots.count(reason, this.#service, count);
@@ -163,7 +178,9 @@ export class LiveAudit {
 
   #finish(call: ClientCall, end: number, span: SdkSpan | undefined, endTime: TimeInput | undefined): void {
     this.calls.remove(call);
-    if (call.isWrapper || methodOf(call.span.attributes) === undefined) return;
+    const isHttp = methodOf(call.span.attributes) !== undefined;
+    if (isHttp ? call.isWrapper : activityOf(call.span.attributes) === undefined) return;
+    call.isWrapper = false;
     if (!call.exchange) this.calls.poll(call.root);
     const revealed = this.#catchUp();
     const seen = this.#observe(call, end, false);
@@ -172,9 +189,9 @@ export class LiveAudit {
       const { root } = call;
       const givenUp = call.openedAt < root.endedAt && performance.now() - root.endedAt < GIVEN_UP_WITH_ROOT_MS;
       if (givenUp) revealed.push(...this.#engine.settle(seen.observation.operation));
-      if (this.#settings.capture && !call.exchange) this.#countBlindSpot('unpaired');
+      if (this.#settings.capture && isHttp && !call.exchange) this.#countBlindSpot('unpaired');
     }
-    this.#report(revealed, call);
+    this.#report(revealed, span && call);
     if (!span) return;
     if (seen) stampAttempt(span, seen.attempt, seen.observation);
     attachFindings(span, call.findings, endTime);
@@ -222,6 +239,7 @@ export class LiveAudit {
     return this.#projector.project(view, {
       captured: call.exchange?.evidence(open),
       declaration: call.declaration,
+      invokedBy: call.root.inboundSpanId,
       open,
     });
   }

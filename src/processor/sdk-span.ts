@@ -19,6 +19,7 @@ export interface SdkResource {
 }
 
 export interface ReadableSdkSpan {
+  readonly name: string;
   readonly kind: SpanKind;
   readonly startTime: HrTime;
   readonly endTime: HrTime;

@@ -1,11 +1,14 @@
 import type { HeaderMap } from '../model/span-view.js';
-import { CALLER_HEADER, SESSION_COOKIE } from './providers.js';
+import { CALLER_HEADER, SESSION_COOKIE, SIGNATURE_HEADER } from './providers.js';
 
 const JWT = /^Bearer +[\w-]+\.([\w-]+)\.[\w-]*$/i;
 /** The parts of a signed Authorization header that name the signer: AWS, OAuth 1, Digest, HTTP signatures, Hawk. */
 const SIGNER = /\b(?:Credential=[^/,]+|(?:oauth_consumer_key|oauth_token|username|keyId|id)="[^"]*")/g;
 /** Azure's `SharedKey account:signature`, and the many schemes shaped like it. */
 const NAME_AND_SIGNATURE = /^((?:SharedKey\w*|AWS|[\w-]*HMAC[\w-]*) [^:\s]+):/i;
+const SIGNING_SCHEME = /^\S*(sign|hmac|rsa|sha\d)\S* /i;
+/** In any other signing scheme, the parameters that name the signer. */
+const NAMED_SIGNER = /\b\w*(key|id|access|user|account|client|credential)="?[^\s,"]+/gi;
 const PER_TOKEN_CLAIMS = new Set(['iat', 'exp', 'nbf', 'jti', 'nonce', 'uti', 'aio', 'rh']);
 
 /** A token's claims without those that change each time it is minted. */
@@ -23,7 +26,9 @@ function lastingClaims(encoded: string): string | undefined {
 function lastingPart(authorization: string): string {
   const claims = JWT.exec(authorization)?.[1];
   if (claims) return lastingClaims(claims) ?? authorization;
-  return NAME_AND_SIGNATURE.exec(authorization)?.[1] ?? authorization.match(SIGNER)?.join() ?? authorization;
+  const signer = NAME_AND_SIGNATURE.exec(authorization)?.[1] ?? authorization.match(SIGNER)?.join();
+  const scheme = signer === undefined ? SIGNING_SCHEME.exec(authorization)?.[0] : undefined;
+  return signer ?? (scheme ? scheme + (authorization.match(NAMED_SIGNER)?.join() ?? '') : authorization);
 }
 
 function sessionCookies(cookie: string): string {
@@ -42,4 +47,9 @@ export function credentialsIn(headers: HeaderMap): string {
     else if (CALLER_HEADER.test(name)) parts.push(`${name}:${value}`);
   }
   return parts.filter(Boolean).sort().join('\n');
+}
+
+export function isSigned(headers: HeaderMap): boolean {
+  for (const name of headers.keys()) if (name.includes('sign') && SIGNATURE_HEADER.test(name)) return true;
+  return false;
 }

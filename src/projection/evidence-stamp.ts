@@ -2,6 +2,7 @@
 // fields may be added within a version, and readers skip those that they do not know.
 import {
   type Attempt,
+  DECLARATION_SOURCES,
   DIALECTS,
   EFFECTS,
   FAILURES,
@@ -42,7 +43,7 @@ const REFUSAL_FAULTS: Record<RefusalFault, string> = {
 
 export type StampedEvidence = Pick<
   Attempt,
-  'start' | 'end' | 'precise' | 'secretId' | 'declaration' | 'request' | 'response'
+  'start' | 'end' | 'precise' | 'secretId' | 'declaration' | 'invokedBy' | 'request' | 'response'
 >;
 
 function encodeKey(key: IdempotencyKey | null | undefined): string | undefined {
@@ -79,11 +80,13 @@ export function encodeEvidence(attempt: Attempt, spanStart: number): string {
   add('p', request.payload);
   add('z', request.size);
   add('k', encodeKey(request.key));
+  add('kl', request.key?.lifetimeMs);
   add('c', request.caller);
   add('i', request.invocation);
   add('a', request.resendCount);
   add('b', request.client);
-  add('d', declaration && `${declaration.id},${declaration.run}`);
+  add('d', declaration && `${declaration.id},${declaration.run}${declaration.source ? `,${declaration.source}` : ''}`);
+  add('g', attempt.invokedBy);
   add('h', response.status);
   add('f', response.failure);
   add('v', response.refusal && encodeRefusal(response.refusal));
@@ -97,6 +100,7 @@ export function encodeEvidence(attempt: Attempt, spanStart: number): string {
     add('wf', limits.waitFault);
   }
   if (response.declined) flags += 'd';
+  if (response.outOfCredit) flags += 'o';
   if (response.headersSeen) flags += 'h';
   add('x', flags || undefined);
   return `${stamp}|${END}`;
@@ -126,11 +130,16 @@ function decodeNumber(text: string | undefined): number | undefined {
   return Number.isFinite(number) ? number : undefined;
 }
 
-function decodeKey(text: string | undefined): IdempotencyKey | null | undefined {
+function decodeKey(text: string | undefined, lifetimeMs: number | undefined): IdempotencyKey | null | undefined {
   if (!text) return undefined;
   if (text === NO_KEY) return null;
   const [hash = '', kind, protects] = text.split(',');
-  return { hash, kind: oneOf(KEY_KINDS, kind) ?? 'chosen', protects: oneOf(KEY_PROTECTIONS, protects) ?? 'always' };
+  return {
+    hash,
+    kind: oneOf(KEY_KINDS, kind) ?? 'chosen',
+    protects: oneOf(KEY_PROTECTIONS, protects) ?? 'always',
+    lifetimeMs,
+  };
 }
 
 function decodeLimits(fields: Map<string, string>, flags: string): Limits | undefined {
@@ -162,14 +171,15 @@ export function decodeEvidence(
   if (!secretId || !upstream || !resource || !effect || !outcome) return undefined;
 
   const flags = fields.get('x') ?? '';
-  const [declaredId, run] = fields.get('d')?.split(',') ?? [];
+  const [declaredId, run, source] = fields.get('d')?.split(',') ?? [];
   const [startOffset, endOffset] = [decodeNumber(fields.get('t0')), decodeNumber(fields.get('t'))];
   return {
     start: span.start + (startOffset ?? 0),
     end: endOffset === undefined ? span.end : span.start + endOffset,
     precise: startOffset !== undefined,
     secretId,
-    declaration: declaredId && run ? { id: declaredId, run } : undefined,
+    declaration: declaredId && run ? { id: declaredId, run, source: oneOf(DECLARATION_SOURCES, source) } : undefined,
+    invokedBy: fields.get('g'),
     request: {
       method,
       upstream,
@@ -181,7 +191,7 @@ export function decodeEvidence(
       effectGuessed: flags.includes('g'),
       payload: fields.get('p'),
       size: decodeNumber(fields.get('z')),
-      key: decodeKey(fields.get('k')),
+      key: decodeKey(fields.get('k'), decodeNumber(fields.get('kl'))),
       caller: fields.get('c'),
       invocation: fields.get('i'),
       resendCount: decodeNumber(fields.get('a')),
@@ -196,6 +206,7 @@ export function decodeEvidence(
       replayed: flags.includes('r'),
       declined: flags.includes('d'),
       transient: flags.includes('p'),
+      outOfCredit: flags.includes('o'),
       refusal: decodeRefusal(fields.get('v')),
     },
   };

@@ -2,7 +2,7 @@ import { createHmac, createSecretKey, type KeyObject, randomBytes } from 'node:c
 import type { Hash } from '../model/attempt.js';
 
 /** Keeps equal text in different roles from having equal hashes. */
-type Domain = 'path' | 'query' | 'payload' | 'key' | 'caller' | 'invocation' | 'operation' | 'secret';
+type Domain = 'path' | 'query' | 'payload' | 'key' | 'caller' | 'invocation' | 'operation' | 'job' | 'secret';
 
 export interface StreamingHash {
   update(bytes: Uint8Array): void;

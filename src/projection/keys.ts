@@ -60,7 +60,11 @@ export function headerKey(headers: HeaderMap, declaredName: string | undefined, 
   let best: FoundKey | undefined;
   for (const [name, value] of headers) {
     const carrier = MAYBE_KEY_HEADER.test(name) && KEY_HEADERS.find((known) => known.name.test(name));
-    if (carrier) best = strongerKey(best, foundKey({ role: carrier.role, protects: carrier.protects }, value, hasher));
+    if (carrier)
+      best = strongerKey(
+        best,
+        foundKey({ role: carrier.role, protects: carrier.protects, lifetimeMs: carrier.lifetimeMs }, value, hasher),
+      );
   }
   return best;
 }
@@ -75,8 +79,9 @@ export function resolveKey(
   payload: Hash | undefined,
   hasher: Hasher,
 ): IdempotencyKey {
-  const protects = found.protects ?? 'always';
-  if (found.role === 'key') return { hash: found.hash, kind: found.generated ? 'generated' : 'chosen', protects };
+  const { protects = 'always', lifetimeMs } = found;
+  if (found.role === 'key')
+    return { hash: found.hash, kind: found.generated ? 'generated' : 'chosen', protects, lifetimeMs };
   const scope = found.role === 'hint' ? `${endpoint} ${payload}` : endpoint;
-  return { hash: hasher.hash('key', `${scope} ${found.hash}`), kind: 'reference', protects };
+  return { hash: hasher.hash('key', `${scope} ${found.hash}`), kind: 'reference', protects, lifetimeMs };
 }

@@ -70,7 +70,9 @@ export function readLimits(headers: HeaderMap, receivedAt: number): Limits | und
   if (wait && isCoarse(wait)) limits.coarseWait = true;
 
   const quotas = reader.quotas().sort((a, b) => shareLeft(a) - shareLeft(b) || msUntil(b.reset) - msUntil(a.reset));
-  const [tightest] = quotas;
+  // Where one quota is stated in two dialects, `RateLimit` says more and is not rounded to a date.
+  const isSame = ({ limit, remaining }: Quota) => limit === quotas[0]?.limit && remaining === quotas[0]?.remaining;
+  const tightest = quotas.find((quota) => quota.isCombined && isSame(quota)) ?? quotas[0];
   if (tightest?.limit !== undefined) limits.limit = tightest.limit;
   if (tightest?.remaining !== undefined) limits.remaining = tightest.remaining;
   if (tightest?.windowSeconds !== undefined) limits.windowSeconds = tightest.windowSeconds;

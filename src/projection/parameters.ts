@@ -11,8 +11,18 @@ export interface Parameters {
   values: ReadonlyMap<string, string>;
 }
 
+/** A timestamp can be the very data that is signed, so only these are known to be made for each attempt. */
+export function changesWithSignature(name: string, signedInHeader: boolean): boolean {
+  return name === 'client_assertion' || (signedInHeader && name === 'nonce');
+}
+
 /** Reads a query string or a form body. Values are compared as written: decoding could make different bytes equal. */
-export function readParameters(text: string, declaredKey: string | undefined, hasher: Hasher): Parameters {
+export function readParameters(
+  text: string,
+  declaredKey: string | undefined,
+  hasher: Hasher,
+  signedInHeader = false,
+): Parameters {
   const pairs = text.split('&').flatMap((pair) => {
     const equals = pair.includes('=') ? pair.indexOf('=') : pair.length;
     return pair ? { name: pair.slice(0, equals), value: pair.slice(equals + 1), pair } : [];
@@ -22,7 +32,7 @@ export function readParameters(text: string, declaredKey: string | undefined, ha
   let credentials = '';
   const kept = pairs.filter(({ name, value, pair }) => {
     if (signed && (SIGNATURE_PARAMETER.test(name) || SIGNING_PARAMETER.test(name))) return false;
-    if (CACHE_BUSTER.test(name)) return false;
+    if (CACHE_BUSTER.test(name) || changesWithSignature(name, signedInHeader)) return false;
     if (CALLER_PARAMETER.test(name)) {
       credentials += `${pair}\n`;
       return false;

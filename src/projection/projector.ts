@@ -1,7 +1,18 @@
-import type { Attempt, Declaration, Outcome, RequestFacts, ResponseFacts } from '../model/attempt.js';
+import {
+  type Attempt,
+  type Declaration,
+  GUARD_CALL,
+  isWrite,
+  kindOf,
+  type Outcome,
+  type RequestFacts,
+  type ResponseFacts,
+  TOOL_CALL,
+} from '../model/attempt.js';
 import { ATTRIBUTE } from '../model/attribute-names.js';
 import type { RouteOptions } from '../model/options.js';
 import type { SpanView } from '../model/span-view.js';
+import { activityOf, describeActivity } from './activity-spans.js';
 import * as conventions from './conventions.js';
 import { decodeEvidence, type StampedEvidence } from './evidence-stamp.js';
 import { Hasher } from './hasher.js';
@@ -23,6 +34,7 @@ export interface CapturedEvidence {
 export interface LiveEvidence {
   captured: CapturedEvidence | undefined;
   declaration: Declaration | undefined;
+  invokedBy: string | undefined;
   /** The span has not ended. */
   open: boolean;
 }
@@ -30,9 +42,10 @@ export interface LiveEvidence {
 function applyToRequest(request: RequestFacts, policy: RoutePolicy): RequestFacts {
   let { effect, key } = request;
   if (policy.readOnly) effect = 'read';
-  else if (policy.readOnly === false && effect !== 'metered') effect = 'write';
-  if (policy.deduplicated && (effect === 'write' || effect === 'metered')) effect = 'deduplicated';
+  else if (policy.readOnly === false && effect !== 'metered' && kindOf(request) !== 'guard') effect = 'write';
+  if (policy.deduplicated && isWrite({ ...request, effect })) effect = 'deduplicated';
   if (key && policy.keyProtects !== undefined) key = { ...key, protects: policy.keyProtects ? 'always' : 'never' };
+  if (key && policy.keyLifetimeMs !== undefined) key = { ...key, lifetimeMs: policy.keyLifetimeMs };
   const effectGuessed = request.effectGuessed && policy.readOnly === undefined;
   const unchanged = effect === request.effect && key === request.key && effectGuessed === request.effectGuessed;
   return unchanged ? request : { ...request, effect, key, effectGuessed };
@@ -43,7 +56,7 @@ function applyToResponse(response: ResponseFacts, policy: RoutePolicy): Response
   return outcome ? { ...response, outcome } : response;
 }
 
-/** Turns HTTP client spans into attempts. */
+/** Turns the spans of requests, tool calls and guarded calls into attempts. */
 export class Projector {
   readonly hasher: Hasher;
   readonly policies: RoutePolicies;
@@ -64,7 +77,7 @@ export class Projector {
    * `undefined` when the span is not a request to audit.
    */
   project(span: SpanView, live?: LiveEvidence): Attempt | undefined {
-    const method = conventions.methodOf(span.attributes);
+    const method = conventions.methodOf(span.attributes) ?? activityOf(span.attributes);
     if (!method) return undefined;
     const evidence = live?.captured ? this.#fromCapture(span, live, live.captured) : this.#fromSpan(span, method, live);
     if (!evidence) return undefined;
@@ -86,7 +99,8 @@ export class Projector {
       end: Math.max(evidence.start, evidence.end),
       precise: evidence.precise,
       secretId: evidence.secretId,
-      declaration: evidence.declaration,
+      declaration: live?.declaration ?? evidence.declaration,
+      invokedBy: evidence.invokedBy ?? live?.invokedBy,
       request: policy ? applyToRequest(request, policy) : request,
       response: policy ? applyToResponse(response, policy) : response,
     };
@@ -103,7 +117,7 @@ export class Projector {
       end,
       precise: true,
       secretId: this.hasher.secretId,
-      declaration: live.declaration,
+      declaration: undefined,
       request: request.facts,
       response: describeResponse({ ...response, open: live.open, errorText }, request.outcomes),
     };
@@ -119,6 +133,7 @@ export class Projector {
   }
 
   #fromAttributes(span: SpanView, method: string, live: LiveEvidence | undefined): StampedEvidence | undefined {
+    if (method === TOOL_CALL || method === GUARD_CALL) return describeActivity(span, method, this.hasher);
     const { attributes } = span;
     const url = conventions.urlOf(attributes);
     if (!url || conventions.isDatabaseSpan(attributes)) return undefined;
@@ -153,7 +168,7 @@ export class Projector {
       end: span.end,
       precise: false,
       secretId: this.hasher.secretId,
-      declaration: live?.declaration,
+      declaration: undefined,
       request: facts,
       response: describeResponse(response, outcomes),
     };

@@ -11,14 +11,21 @@ export type KeyRole = 'key' | 'reference' | 'hint';
 
 export interface KeyCarrier {
   role: KeyRole;
-  protects?: KeyProtection;
+  protects?: KeyProtection | undefined;
+  lifetimeMs?: number | undefined;
 }
+
+const MINUTE = 60_000;
+const DAY = 24 * 60 * MINUTE;
 
 /** Request headers that carry a key. The first match decides. */
 export const KEY_HEADERS: readonly (KeyCarrier & { name: RegExp })[] = [
   // Checkout.com stores only successes.
-  { name: /^cko-idempotency-key$/, role: 'key', protects: 'unless-5xx' },
-  // The IETF draft and its many spellings: Stripe, Adyen, Chargebee, Worldline, PPRO, Qonto, Razorpay, Twilio.
+  { name: /^cko-idempotency-key$/, role: 'key', protects: 'unless-5xx', lifetimeMs: DAY },
+  { name: /^x-qonto-idempotency-key$/, role: 'key', lifetimeMs: 30 * MINUTE },
+  // Worldline and PPRO.
+  { name: /^(x-gcs-idempotence-key|request-idempotency-key)$/, role: 'key', lifetimeMs: DAY },
+  // The IETF draft and its many spellings: Stripe, Adyen, Chargebee, Razorpay, Twilio.
   { name: /idempoten(cy|ce|t)(-?(key|token|id))?$/, role: 'key' },
   { name: /^(paypal-request-id|repeatability-request-id|x-(amzn?-)?client-token)$/, role: 'key' },
   { name: /deduplication-id$/, role: 'reference' },
@@ -34,7 +41,7 @@ export const KEY_FIELDS: ReadonlyMap<string, KeyCarrier> = new Map<string, KeyCa
   ['idempotencytoken', { role: 'key' }], // AWS
   ['clientrequesttoken', { role: 'key' }], // AWS, DynamoDB transactions
   ['clienttoken', { role: 'reference' }], // AWS; elsewhere a session token
-  ['messagededuplicationid', { role: 'reference' }], // SQS and SNS FIFO
+  ['messagededuplicationid', { role: 'reference', lifetimeMs: 5 * MINUTE }], // SQS and SNS FIFO
   ['deduplicationid', { role: 'reference' }],
   ['dedupkey', { role: 'reference' }], // PagerDuty
   ['dedupekey', { role: 'reference' }],
@@ -84,6 +91,7 @@ export const CACHE_BUSTER = /^(_|cachebust(er)?)$/i;
 
 /** A signed query or form is signed again for each attempt, and these parameters change with it. */
 export const SIGNATURE_PARAMETER = /^(signature|sign|X-Amz-Signature|oauth_signature)$/i;
+export const SIGNATURE_HEADER = /-sign(ature)?$|^signature$/;
 export const SIGNING_PARAMETER =
   /^(timestamp|nonce|expires|recvWindow|X-Amz-(Date|Security-Token)|oauth_(nonce|timestamp))$/i;
 
@@ -162,17 +170,32 @@ export interface EndpointQuirk {
   host?: RegExp;
   header?: string;
   path?: RegExp;
+  /** Matches the operation's name. */
+  operation?: RegExp;
   keyProtects?: KeyProtection;
+  keyLifetimeMs?: number;
   outcomes?: Readonly<Record<string, Outcome>>;
 }
 
-/** Departures from the general rules. Every condition that is given must hold. */
+/** Departures from the general rules. Every condition that is given must hold, and the first match decides. */
 export const ENDPOINT_QUIRKS: readonly EndpointQuirk[] = [
   // At Binance every 5xx leaves the execution status unknown.
   { header: 'x-mbx-apikey', outcomes: { 501: 'unknown', 503: 'unknown' } },
   { host: /(^|\.)binance\.(com|us|vision):/, outcomes: { 501: 'unknown', 503: 'unknown' } },
   // Resend honours keys for sending only.
   { host: /^api\.resend\.com:/, path: /^(?!\/emails(\/batch)?$)/, keyProtects: 'never' },
+  { host: /^api\.(resend|whop)\.com:/, keyLifetimeMs: DAY },
+  // Stripe.
+  { host: /^api\.stripe\.com:/, path: /^\/v2\//, keyLifetimeMs: 30 * DAY },
+  { host: /^api\.stripe\.com:/, keyLifetimeMs: DAY },
+  { header: 'stripe-version', path: /^\/v1\//, keyLifetimeMs: DAY },
+  // PayPal, whose lifetimes differ by API.
+  { header: 'paypal-request-id', path: /^\/v2\/checkout\/orders/, keyLifetimeMs: DAY / 4 },
+  { header: 'paypal-request-id', path: /^\/v1\/billing\//, keyLifetimeMs: 3 * DAY },
+  { header: 'paypal-request-id', path: /^\/v1\/payments\/payouts/, keyLifetimeMs: 30 * DAY },
+  { header: 'paypal-request-id', path: /^\/v2\/payments\//, keyLifetimeMs: 45 * DAY },
+  // DynamoDB.
+  { operation: /^(TransactWriteItems|ExecuteTransaction)$/, keyLifetimeMs: 10 * MINUTE },
 ];
 
 /** A 503 with such a body comes from a proxy that had passed the request on. */
@@ -182,6 +205,24 @@ export const PROXY_LOST_REPLY =
 /** A refusal with such a body or error type is expected to pass: AWS throttles with 400, GitHub and Google with 403. */
 export const TRANSIENT_REFUSAL =
   /throttl|rate.?limit|too.?many.?requests|(Request|Bandwidth|\b)LimitExceeded|ThroughputExceeded|slow_?down|authorization_pending|InProgress|PriorRequestNotComplete|RequestTimeout/i;
+
+/** A refusal with such a body lasts until someone pays. */
+export const OUT_OF_CREDIT =
+  /insufficient[_ ](quota|credits?|balance|funds)|credit[_ ]balance|billing_(hard_limit|not_active)|(out of|no( more)?) credits?|credits?[_ ](is |are )?(exhausted|depleted|gone)/i;
+/** OpenAI's words for the same. Google uses them too, for a quota that resets. */
+export const OUT_OF_PLAN = /^(?!.*(RESOURCE_EXHAUSTED|retry)).*exceeded your current quota/is;
+
+/** OAuth grants that redeem a token which may be good only once. */
+export const SINGLE_USE_GRANT = /^(refresh_token|authorization_code)$/;
+
+/** Verbs in a tool's name. */
+export const TOOL_WRITE_WORD =
+  /^(send|create|post|insert|add|append|charge|pay|refund|transfer|book|place|submit|buy|sell|issue|publish|schedule|notify|invite|reply|forward|cancel|delete|remove|update|write)$/;
+export const TOOL_READ_WORD =
+  /^(search|lookup|list|get|read|fetch|find|count|describe|retrieve|validate|preview|estimate|calculate|calculator|check|status|wait|poll|view|show|browse|grep|glob|think|weather)$/;
+/** An error that a tool call gets before the tool runs. */
+export const TOOL_NEVER_RAN =
+  /-3260[012]|validation|invalid.?(param|argument|input)|ZodError|not.?found|unauthori[sz]ed|rate.?limit/i;
 
 /** A 2xx whose body starts like this did nothing: Slack's `ok`, and GraphQL, JSON-RPC and MCP errors. */
 export const DECLINED_IN_SUCCESS =

@@ -1,4 +1,4 @@
-import { EMPTY_PAYLOAD, type Hash, type KeyProtection, type Outcome, type RequestFacts } from '../model/attempt.js';
+import { EMPTY_PAYLOAD, type Hash, type Outcome, type RequestFacts } from '../model/attempt.js';
 import type { HeaderMap } from '../model/span-view.js';
 import { credentialsIn } from './credentials.js';
 import { effectOfEndpoint } from './effect.js';
@@ -10,6 +10,7 @@ import {
   CLIENTS,
   COUNTER_HEADERS,
   ENDPOINT_QUIRKS,
+  type EndpointQuirk,
   INVOCATION_HEADERS,
   MULTIPLEXED_PATH,
   PAYLOAD_HEADERS,
@@ -61,15 +62,19 @@ function readSdkHeaders(headers: HeaderMap, hasher: Hasher) {
   return { invocation, resendCount, qualifiers };
 }
 
-function quirksOf({ url, headers }: ObservedRequest) {
+function quirksOf({ url, headers }: ObservedRequest, name = '') {
   return ENDPOINT_QUIRKS.find(
-    ({ host, header, path }) =>
-      (!host || host.test(url.upstream)) && (!header || headers.has(header)) && (!path || path.test(url.path)),
+    ({ host, header, path, operation }) =>
+      (!host || host.test(url.upstream)) &&
+      (!header || headers.has(header)) &&
+      (!path || path.test(url.path)) &&
+      (!operation || operation.test(name)),
   );
 }
 
-function protectedAs(key: FoundKey | undefined, protects: KeyProtection | undefined): FoundKey | undefined {
-  return key && protects ? { ...key, protects } : key;
+function withQuirks(key: FoundKey | undefined, quirks: EndpointQuirk | undefined): FoundKey | undefined {
+  if (!key || !quirks) return key;
+  return { ...key, protects: quirks.keyProtects ?? key.protects, lifetimeMs: quirks.keyLifetimeMs ?? key.lifetimeMs };
 }
 
 /** Reduces a request to facts in which nothing private is readable. */
@@ -82,9 +87,9 @@ export function describeRequest(request: ObservedRequest, policy: RoutePolicy, h
   const query = queryText && hasher.hash('query', queryText);
   const userAgent = headers.get('user-agent');
   const client = userAgent ? CLIENTS.find((known) => known.userAgent.test(userAgent))?.id : undefined;
-  const quirks = quirksOf(request);
 
   const operation = operationInHeaders(headers) ?? body?.operation ?? request.operation;
+  const quirks = quirksOf(request, operation?.name);
   let effect = effectOfEndpoint(method, url.upstream, url.path, headers, client);
   if (method === 'POST' && operation?.effect) effect = operation.effect;
   if (effect === 'write' && body?.deduplicated) effect = 'deduplicated';
@@ -93,7 +98,7 @@ export function describeRequest(request: ObservedRequest, policy: RoutePolicy, h
   const knownEmpty = size === 0 || (size === undefined && BODILESS_METHODS.has(method));
   const payload = body?.payload ?? (knownEmpty ? EMPTY_PAYLOAD : undefined);
   const outsideBody = strongerKey(headerKey(headers, policy.key?.header, hasher), parameters?.key);
-  const found = protectedAs(strongerKey(outsideBody, body?.key ?? undefined), quirks?.keyProtects);
+  const found = withQuirks(strongerKey(outsideBody, body?.key ?? undefined), quirks);
   const endpoint = `${method} ${resource} ${operation?.name}`;
   const seenAbsent = headersComplete && body?.key === null;
 

@@ -5,6 +5,8 @@ import { readLimits, withoutMistakenWait } from './limit-headers.js';
 import { failureOf, outcomeOfStatus } from './outcome.js';
 import {
   DECLINED_IN_SUCCESS,
+  OUT_OF_CREDIT,
+  OUT_OF_PLAN,
   PROXY_LOST_REPLY,
   REPLAY_HEADER,
   SHOULD_RETRY_HEADERS,
@@ -75,6 +77,7 @@ export function describeResponse(
       replayed: false,
       declined: false,
       transient: false,
+      outOfCredit: false,
       refusal: undefined,
     };
   }
@@ -93,6 +96,7 @@ export function describeResponse(
     replayed: wasReplayed(headers),
     declined: outcome === 'succeeded' && DECLINED_IN_SUCCESS.test(body?.text ?? ''),
     transient: outcome === 'refused' && saysTransient(response),
+    outOfCredit: status === 429 && [OUT_OF_CREDIT, OUT_OF_PLAN].some((words) => words.test(body?.text ?? '')),
     refusal:
       body && status >= 400
         ? checkRefusal({

@@ -8,6 +8,7 @@ export interface RoutePolicy {
   deduplicated?: boolean;
   key?: KeyLocation;
   keyProtects?: boolean;
+  keyLifetimeMs?: number;
   outcomes?: Readonly<Record<string, Outcome>>;
   /** Path segments that a pattern names as parameters. */
   maskedPositions: readonly number[];

@@ -9,10 +9,18 @@ import {
   graphqlOperation,
   type NamedOperation,
   persistedOperation,
+  readableName,
   rpcOperation,
 } from './named-operation.js';
-import { readParameters } from './parameters.js';
-import { CONDITIONAL_KEY_FIELDS, FIFO_DESTINATION, type KeyCarrier } from './providers.js';
+import { changesWithSignature, readParameters } from './parameters.js';
+import {
+  CONDITIONAL_KEY_FIELDS,
+  FIFO_DESTINATION,
+  type KeyCarrier,
+  SIGNATURE_PARAMETER,
+  SIGNING_PARAMETER,
+  SINGLE_USE_GRANT,
+} from './providers.js';
 
 /** All that is kept of a request body. */
 export interface BodyDigest {
@@ -31,10 +39,11 @@ export interface BodyContext {
   encoded: boolean;
   /** The field in which a route option says that the key travels. */
   declaredKey: string | undefined;
+  /** A header carries a signature of the request. */
+  signed: boolean;
 }
 
 export const NO_BODY: BodyDigest = { payload: EMPTY_PAYLOAD, key: null };
-const TOKEN_REQUEST: NamedOperation = { name: undefined, effect: 'harmless' };
 const BATCH_KEY = { carrier: { role: 'hint' }, inPayload: true } as const;
 /** An argument in a GraphQL document, as it stands inside a JSON string. */
 const INLINE_ARGUMENT = /\b(\w{1,40}): ?\\"([^"\\]{1,255})\\"/g;
@@ -42,11 +51,25 @@ const FORM_LIKE = /^[\w.%[\]-]+=\S*$/;
 
 type FieldReader = (name: string) => string | undefined;
 
+function tokenRequest(grant: string): NamedOperation {
+  return SINGLE_USE_GRANT.test(grant)
+    ? { name: readableName(grant), effect: 'single-use' }
+    : { name: undefined, effect: 'harmless' };
+}
+
+/** A body that is signed in itself is signed again for each attempt. */
+function withoutSignature(members: Member[], signedInHeader: boolean): Member[] {
+  const has = (pattern: RegExp) => members.some(({ name }) => pattern.test(name));
+  const isSigned = has(SIGNATURE_PARAMETER) && has(SIGNING_PARAMETER);
+  const isSigning = (name: string) => isSigned && (SIGNATURE_PARAMETER.test(name) || SIGNING_PARAMETER.test(name));
+  return members.filter(({ name }) => !isSigning(name) && !changesWithSignature(name, signedInHeader));
+}
+
 function goesToFifo(field: FieldReader): boolean {
   return FIFO_DESTINATION.fields.some((name) => field(name)?.endsWith(FIFO_DESTINATION.suffix));
 }
 
-function digestJson(text: string, { hasher, declaredKey }: BodyContext): BodyDigest | undefined {
+function digestJson(text: string, { hasher, declaredKey, signed }: BodyContext): BodyDigest | undefined {
   let key: FoundKey | undefined;
   let operation: NamedOperation | undefined;
   let toolName: string | undefined;
@@ -97,7 +120,7 @@ function digestJson(text: string, { hasher, declaredKey }: BodyContext): BodyDig
     const found = isRpc ? rpcMessage(field('method'), toolName) : otherOperation(field, raw('extensions'));
     if (found) operation = combineOperations(operation, found);
     if (isRpc) return kept.filter(({ name }) => name !== 'id');
-    return found?.effect === 'write' ? kept.map(withoutInlineKeys) : kept;
+    return found?.effect === 'write' ? kept.map(withoutInlineKeys) : withoutSignature(kept, signed);
   }
 
   const canonical = canonicalJson(text, visit);
@@ -111,20 +134,22 @@ function rpcMessage(method: string | undefined, toolName: string | undefined): N
 }
 
 function otherOperation(field: FieldReader, extensions: string | undefined): NamedOperation | undefined {
-  if (field('grant_type')) return TOKEN_REQUEST;
+  const grant = field('grant_type');
+  if (grant) return tokenRequest(grant);
   const query = field('query');
   if (query) return graphqlOperation(query, field('operationName'));
   return extensions?.includes('"persistedQuery"') ? persistedOperation(field('operationName')) : undefined;
 }
 
-function digestForm(text: string, { hasher, declaredKey }: BodyContext): BodyDigest {
-  const { canonical, key, credentials, values } = readParameters(text, declaredKey, hasher);
+function digestForm(text: string, { hasher, declaredKey, signed }: BodyContext): BodyDigest {
+  const { canonical, key, credentials, values } = readParameters(text, declaredKey, hasher, signed);
+  const grant = values.get('grant_type');
   const action = values.has('Version') ? values.get('Action') : undefined;
   const awsAction = action === undefined ? undefined : awsOperation(action);
   return {
     payload: hasher.hash('payload', `${canonical}\n${credentials}`),
     key: key ?? null,
-    operation: values.has('grant_type') ? TOKEN_REQUEST : awsAction,
+    operation: grant === undefined ? awsAction : tokenRequest(grant),
     deduplicated: goesToFifo((name) => values.get(name)),
   };
 }

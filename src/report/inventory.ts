@@ -1,4 +1,4 @@
-import { type Attempt, type Effect, isWrite } from '../model/attempt.js';
+import { type Attempt, type Effect, isWrite, kindOf } from '../model/attempt.js';
 import { type Place, stablePlace } from '../model/fingerprint.js';
 import { CLIENTS } from '../projection/providers.js';
 import type { WriteEndpoint } from './model.js';
@@ -60,6 +60,7 @@ export class Inventory {
     this.from = Math.min(this.from, attempt.start);
     this.to = Math.max(this.to, attempt.end);
     if (this.services.size < MAX_ROWS) this.services.add(place.service);
+    if (kindOf(request) !== 'http') return;
     const connection = `${place.service} ${request.upstream}`;
     if (previous && this.#retrying.size < MAX_ROWS) this.#retrying.add(connection);
 
@@ -96,6 +97,7 @@ export class Inventory {
     const key = overallKey(keys);
     const row = { ...counts, key, atRisk: false };
     if (effect === 'deduplicated') return { ...row, note: 'deduplicated by the upstream' };
+    if (effect === 'single-use') return { ...row, note: 'a repeat may revoke the session' };
     if (effect === 'metered') return { ...row, note: 'a repeat only costs money' };
     if (key === 'carries' && keys.has('unknown')) return { ...row, note: 'not captured on some calls' };
     if (key === 'unknown' && counts.retries) return { ...row, note: 'sent again, with no key in sight' };

@@ -53,7 +53,7 @@ export function coverage({ attempts, spansRead, services, from, to }: Summary): 
     from && to
       ? `, over ${duration(Date.parse(to) - Date.parse(from))} from ${from.slice(0, 16).replace('T', ' ')} UTC`
       : '';
-  return `${counted(attempts, 'HTTP request')} in ${counted(spansRead, 'span')}${who && ` of ${who}`}${period}`;
+  return `${counted(attempts, 'call')} in ${counted(spansRead, 'span')}${who && ` of ${who}`}${period}`;
 }
 
 export function tally({ open, accepted, findings }: Summary): string {

@@ -1,6 +1,6 @@
 import type { Attempt } from '../model/attempt.js';
 import { startedAfter } from '../model/comparison.js';
-import { bothCanExecute, describeKeys, findPair, unseenInDuplicate, unseenIntent } from './pairs.js';
+import { bothCanExecute, describeKeys, describeRuns, findPair, unseenInDuplicate, unseenIntent } from './pairs.js';
 import type { Rule } from './rule.js';
 import { costOfRepeating, duration, subject } from './wording.js';
 
@@ -13,7 +13,7 @@ export const concurrentDuplicate: Rule<'concurrent-duplicate'> = {
   severity: 'error',
   summary: 'The same write is in flight twice at once with no shared key.',
   needs: ['payload', 'key'],
-  runs: 'each-attempt',
+  runs: ['each-attempt'],
   aboutDuplicates: true,
   check({ operation }) {
     const pair = findPair(operation, (first, second) => {
@@ -28,7 +28,7 @@ export const concurrentDuplicate: Rule<'concurrent-duplicate'> = {
     return {
       attempt: second,
       related: [first],
-      happened: `${subject(first)} had been in flight for ${duration(second.start - first.start)} when it was sent a second time, ${describeKeys(...pair)}.`,
+      happened: `${subject(first)} had been in flight for ${duration(second.start - first.start)} when it was sent a second time, ${describeKeys(...pair)}.${describeRuns(...pair)}`,
       cost: costOfRepeating(second),
       fix: 'Send one idempotency key with both, or let the second caller wait for the first. A timeout made with Promise.race leaves its request running, and even an abort cannot recall it.',
       unseen: [...unseenInDuplicate(...pair), ...unseenIntent(...pair)],

@@ -1,6 +1,7 @@
 import type { Attempt } from '../model/attempt.js';
+import { areReruns } from '../model/comparison.js';
 import { withAdvice } from './advice.js';
-import { bothCanExecute, describeKeys, findPair, unseenInDuplicate, unseenIntent } from './pairs.js';
+import { bothCanExecute, describeKeys, describeRuns, findPair, unseenInDuplicate, unseenIntent } from './pairs.js';
 import type { Rule } from './rule.js';
 import { duration, subject } from './wording.js';
 
@@ -13,7 +14,7 @@ export const duplicateExecution: Rule<'duplicate-execution'> = {
   severity: 'error',
   summary: 'The same write succeeded twice with no shared key.',
   needs: ['payload', 'key'],
-  runs: 'each-attempt',
+  runs: ['each-attempt'],
   aboutDuplicates: true,
   check({ operation }) {
     const pair = findPair(operation, (a, b) => tookEffect(a) && tookEffect(b) && bothCanExecute(a, b));
@@ -23,13 +24,15 @@ export const duplicateExecution: Rule<'duplicate-execution'> = {
     return {
       attempt: endedLast,
       related: [endedFirst],
-      happened: `${subject(first)} succeeded twice (${first.response.status}, then ${second.response.status}). The second was sent ${duration(second.start - first.start)} after the first, ${describeKeys(...pair)}.`,
+      happened: `${subject(first)} succeeded twice (${first.response.status}, then ${second.response.status}). The second was sent ${duration(second.start - first.start)} after the first, ${describeKeys(...pair)}.${describeRuns(...pair)}`,
       cost:
         second.request.effect === 'metered'
           ? 'Repeating a model call creates nothing, but both were billed.'
           : 'Unless the upstream drops repeats by itself, the effect now exists twice.',
       fix: withAdvice(
-        'Find the second sender: often a retry around a whole workflow, or two code paths. Retry only the step that failed, or send a key derived from a business id. If the repeat is meant, mark the route `deduplicated` or `readOnly`.',
+        areReruns(...pair)
+          ? 'A job can run more than once. Send a key derived from its id, or run the write under `retry-audit/guard`.'
+          : 'Find the second sender: often a retry around a whole workflow, or two code paths. Retry only the step that failed, or send a key derived from a business id. If the repeat is meant, mark the route `deduplicated` or `readOnly`.',
         second,
         'key',
       ),

@@ -1,9 +1,9 @@
 import type { Attempt } from '../model/attempt.js';
 import { comparePayloads } from '../model/comparison.js';
 import { withAdvice } from './advice.js';
-import { findRun, pairsIn, unseenInLink } from './pairs.js';
-import type { Rule } from './rule.js';
-import { duration, subject, times } from './wording.js';
+import { findRun, type Pair, pairsIn, unseenInLink } from './pairs.js';
+import type { Rule, Verdict } from './rule.js';
+import { duration, later, subject, times } from './wording.js';
 
 const LASTING_REFUSALS = [400, 403, 405, 410, 422];
 
@@ -14,13 +14,26 @@ function invitesRetry({ request, response }: Attempt): boolean {
   return response.transient || statesWait || response.limits?.remaining === 0 || awsSdkChose;
 }
 
+function retriedWithoutCredit([refused, resend]: Pair): Verdict {
+  return {
+    attempt: resend,
+    related: [refused],
+    happened: `${subject(refused)} got a 429 whose body says that the account's credit is gone, and was sent again ${later(refused, resend)}.`,
+    cost: 'No wait cures that, so the resends only delay the error and hide its cause.',
+    fix: "Tell a spent budget from a rate limit by the error's code, such as `insufficient_quota`. Fail at once, and alert whoever pays. An SDK that retries every 429 needs `maxRetries: 0` and a loop of your own.",
+    unseen: unseenInLink(refused, resend),
+  };
+}
+
 export const futileRetry: Rule<'futile-retry'> = {
   id: 'futile-retry',
   severity: 'warning',
   summary: 'An identical request is resent at least twice after a refusal that will not change.',
   needs: ['payload'],
-  runs: 'each-attempt',
+  runs: ['each-attempt'],
   check({ operation }, { minResends = 2, statuses = LASTING_REFUSALS }) {
+    const unpaid = findRun(operation, 1, (refused) => refused.response.outOfCredit === true);
+    if (unpaid) return retriedWithoutCredit(unpaid as Pair);
     const run = findRun(
       operation,
       minResends,

@@ -8,7 +8,7 @@ export const keyReused: Rule<'key-reused'> = {
   severity: 'error',
   summary: 'One key is sent with two different payloads or paths.',
   needs: ['payload', 'key'],
-  runs: 'each-attempt',
+  runs: ['each-attempt'],
   check({ attempt, keyHolder }) {
     if (!keyHolder) return undefined;
     const oneUrl = sameUrl(keyHolder, attempt);

@@ -30,7 +30,7 @@ export const malformedLimitHeaders: Rule<'malformed-limit-headers'> = {
   severity: 'warning',
   summary: 'An upstream sends a wait or quota header that cannot be used as it stands.',
   needs: ['limit-headers'],
-  runs: 'each-response',
+  runs: ['each-response'],
   check({ attempt }) {
     const { status, limits } = attempt.response;
     if (!limits?.malformed) return undefined;

@@ -6,10 +6,11 @@ export const missingRetryAfter: Rule<'missing-retry-after'> = {
   severity: 'info',
   summary: 'An upstream answers 429 without saying how long to wait.',
   needs: ['limit-headers'],
-  runs: 'each-response',
+  runs: ['each-response'],
   check({ attempt }) {
-    const { status, headersSeen, limits, refusal } = attempt.response;
-    if (status !== 429 || !headersSeen || limits?.waitMs !== undefined || limits?.waitFault) return undefined;
+    const { status, headersSeen, limits, refusal, outOfCredit } = attempt.response;
+    if (status !== 429 || outOfCredit || !headersSeen || limits?.waitMs !== undefined || limits?.waitFault)
+      return undefined;
     // A page may state its wait in a meta tag instead.
     if (refusal?.isHtml && !refusal.faults?.includes('html-without-wait')) return undefined;
     return {

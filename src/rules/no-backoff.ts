@@ -10,7 +10,7 @@ export const noBackoff: Rule<'no-backoff'> = {
   severity: 'warning',
   summary: 'A failing request is resent three or more times with almost no pause.',
   needs: ['payload'],
-  runs: 'each-attempt',
+  runs: ['each-attempt'],
   check({ operation }, { minResends = 3, minGapMs = 50 }) {
     const run = findRun(
       operation,

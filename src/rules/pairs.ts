@@ -6,6 +6,7 @@ import {
   compareInvocations,
   compareKeys,
   comparePayloads,
+  lostItsBody,
   startedAfter,
 } from '../model/comparison.js';
 import type { Operation } from '../model/operation.js';
@@ -41,6 +42,15 @@ export function describeKeys(earlier: Attempt, later: Attempt): string {
   return earlier.request.key || later.request.key ? 'with a key on only one of the two' : 'with no idempotency key';
 }
 
+/** Says that two attempts came from separate runs or traces. Empty if they did not. */
+export function describeRuns(earlier: Attempt, later: Attempt): string {
+  if (areReruns(earlier, later))
+    return later.declaration?.source
+      ? ' The second came from a rerun of the same message or job.'
+      : ' The two came from separate runs of one declared operation.';
+  return earlier.traceId === later.traceId ? '' : ` The first is in trace ${earlier.traceId}.`;
+}
+
 /** Whether repeating the attempt takes effect again unless a key prevents it. */
 export function executesAgain({ request: { effect } }: Attempt): boolean {
   return effect === 'write' || effect === 'metered';
@@ -50,20 +60,22 @@ export function executesAgain({ request: { effect } }: Attempt): boolean {
 export function bothCanExecute(earlier: Attempt, later: Attempt): boolean {
   const relation = keyRelation(earlier, later);
   const replayed = earlier.response.replayed || later.response.replayed;
-  return executesAgain(later) && relation !== 'shared' && relation !== 'blind' && !replayed;
+  return (
+    executesAgain(later) && relation !== 'shared' && relation !== 'blind' && !replayed && !lostItsBody(earlier, later)
+  );
 }
 
 /** What was inferred in taking two attempts for the same request. */
 export function unseenInLink(earlier: Attempt, later: Attempt): string[] {
   const vouchedFor =
-    areReruns(earlier, later) ||
+    (areReruns(earlier, later) && !later.declaration?.source) ||
     compareKeys(earlier, later) === 'same' ||
     compareInvocations(earlier, later) === 'same' ||
     (later.request.resendCount ?? 0) > (earlier.request.resendCount ?? 0);
   if (vouchedFor) return [];
   const unseen: string[] = [];
   if (comparePayloads(earlier, later) !== 'same') unseen.push('the payloads, which may differ');
-  if (earlier.traceId !== later.traceId && !later.declaration)
+  if (earlier.traceId !== later.traceId && !(later.declaration && later.declaration.id === earlier.declaration?.id))
     unseen.push('a common trace, so these may be separate actions');
   return unseen;
 }
@@ -100,16 +112,29 @@ export function findPair(
   return undefined;
 }
 
+/** These are given before a key is looked up, or while its first request still runs. */
+const UNDECIDED_STATUSES = new Set([401, 403, 408, 409, 425, 429]);
+
+/** A success, or a refusal under the same key, which is the upstream's last word on the doubtful attempt. */
+function settles(attempt: Attempt, doubtful: Attempt): boolean {
+  const { outcome, status = 0 } = attempt.response;
+  const isFinal = status >= 400 && status < 500 && !UNDECIDED_STATUSES.has(status);
+  return outcome === 'succeeded' || (isFinal && keyRelation(doubtful, attempt) === 'shared');
+}
+
 /** A write that was sent again while it was not known whether it had executed. */
-export function findBlindResend(operation: Operation, relations: readonly KeyRelation[]): Pair | undefined {
+export function findBlindResend(
+  operation: Operation,
+  isAtFault: (doubtful: Attempt, resend: Attempt) => boolean,
+): Pair | undefined {
   return findPair(operation, (doubtful, resend) => {
     if (doubtful.response.outcome !== 'unknown' || !startedAfter(resend, doubtful)) return false;
     // A pending resend may yet be answered as a replay.
     if (resend.response.outcome === 'not_sent' || resend.response.outcome === 'pending') return false;
-    if (!bothCanExecute(doubtful, resend) || !relations.includes(keyRelation(doubtful, resend))) return false;
+    if (!isAtFault(doubtful, resend)) return false;
     const checkedAt = operation.checkedAt(doubtful) ?? Number.POSITIVE_INFINITY;
     const settledBetween = operation.attempts.some(
-      (other) => other.response.outcome === 'succeeded' && other.start > doubtful.start && other.end < resend.start,
+      (other) => settles(other, doubtful) && other.start > doubtful.start && other.end < resend.start,
     );
     return checkedAt > resend.start + CLOCK_ERROR_MS && !settledBetween;
   });

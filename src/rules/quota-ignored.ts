@@ -8,7 +8,7 @@ export const quotaIgnored: Rule<'quota-ignored'> = {
   severity: 'warning',
   summary: 'A request is sent after the upstream said that no quota remained, and is refused.',
   needs: ['limit-headers'],
-  runs: 'each-attempt',
+  runs: ['each-attempt'],
   check({ attempt, spentQuota }) {
     if (!spentQuota) return undefined;
     const { limit, resetMs } = spentQuota.response.limits ?? {};

@@ -9,7 +9,7 @@ export const retryAfterIgnored: Rule<'retry-after-ignored'> = {
   severity: 'warning',
   summary: 'A request is resent before the wait that the upstream asked for has passed.',
   needs: ['limit-headers'],
-  runs: 'each-attempt',
+  runs: ['each-attempt'],
   check({ operation }, { toleranceMs = 0 }) {
     const pair = findPair(operation, (refused, resend) => {
       const earliest = earliestResend(refused);

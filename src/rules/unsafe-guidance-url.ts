@@ -7,7 +7,7 @@ export const unsafeGuidanceUrl: Rule<'unsafe-guidance-url'> = {
   severity: 'warning',
   summary: 'A refusal sends machines to another origin.',
   needs: ['refusal-body'],
-  runs: 'each-response',
+  runs: ['each-response'],
   check({ attempt }) {
     const { status, refusal } = attempt.response;
     if (!refusal?.faults?.includes('unsafe-url')) return undefined;

@@ -7,7 +7,7 @@ export const unstructuredRefusal: Rule<'unstructured-refusal'> = {
   severity: 'info',
   summary: 'An upstream refuses without saying what happened and why in the Graceful Boundaries form.',
   needs: ['refusal-body'],
-  runs: 'each-response',
+  runs: ['each-response'],
   check({ attempt }) {
     const faults = structureFaults(attempt.response.refusal);
     if (!faults.length) return undefined;

@@ -1,10 +1,13 @@
 // Attempts as lines of text that sort by start time, for sorting on disk.
 import type { Attempt } from '../model/attempt.js';
+import { CLOCK_ERROR_MS } from '../model/comparison.js';
+import type { SpanReference } from '../model/finding.js';
 import type { SpanView } from '../model/span-view.js';
 import { decodeEvidence, encodeEvidence, type StampedEvidence } from '../projection/evidence-stamp.js';
+import type { Job } from '../projection/job-spans.js';
 
 /** Where one span turns up more than once, the copy of the lowest rank is used. */
-export const RANK = { stamped: 0, stock: 1, unended: 2 } as const;
+export const RANK = { stamped: 0, stock: 1, unended: 2, delivery: 3, job: 4 } as const;
 
 export interface StoredAttempt {
   attempt: Attempt;
@@ -13,6 +16,10 @@ export interface StoredAttempt {
   rank: number;
   /** The id under which an earlier audit knew its operation. */
   operationId: string | undefined;
+}
+
+export interface StoredJob {
+  job: Job;
 }
 
 /** Milliseconds, so that copies of a span that were saved at different precisions sort together. */
@@ -31,17 +38,24 @@ export function toLine(attempt: Attempt, span: SpanView, rank: number, operation
     span.parentSpanId ?? '',
     operationId ?? '',
   ];
-  // Joined rather than added, which gives one flat string that holds on to nothing.
-  return [
-    String(Math.round(span.start)).padStart(TIME_DIGITS, '0'),
-    attempt.traceId,
-    attempt.spanId,
-    rank,
-    JSON.stringify(fields),
-  ].join('');
+  return lineOf(span.start, attempt, rank, fields);
 }
 
-export function fromLine(line: string): StoredAttempt | undefined {
+/** It sorts ahead of a request that starts in the same millisecond. */
+export function jobToLine(job: Job): string {
+  return lineOf(Math.max(0, job.start - CLOCK_ERROR_MS), job, RANK.job, job);
+}
+
+function lineOf(start: number, { traceId, spanId }: SpanReference, rank: number, content: unknown): string {
+  // Joined rather than added, which gives one flat string that holds on to nothing.
+  return [String(Math.round(start)).padStart(TIME_DIGITS, '0'), traceId, spanId, rank, JSON.stringify(content)].join(
+    '',
+  );
+}
+
+export function fromLine(line: string): StoredAttempt | StoredJob | undefined {
+  const rank = Number(line[KEY_LENGTH - 1]);
+  if (rank === RANK.job) return { job: JSON.parse(line.slice(KEY_LENGTH)) as Job };
   const [spanStart, service, method, stamp, parentSpanId, operationId] = JSON.parse(line.slice(KEY_LENGTH)) as Fields;
   const evidence: StampedEvidence | undefined = decodeEvidence(stamp, { start: spanStart, end: spanStart }, method);
   if (!evidence) return undefined;
@@ -52,7 +66,7 @@ export function fromLine(line: string): StoredAttempt | undefined {
     attempt: { traceId, spanId, service, parentless: !parentSpanId, ...evidence },
     spanStart,
     parentSpanId: parentSpanId || undefined,
-    rank: Number(line[KEY_LENGTH - 1]),
+    rank,
     operationId: operationId || undefined,
   };
 }

@@ -1,3 +1,4 @@
+import { kindOf } from '../model/attempt.js';
 import { encloses } from '../model/comparison.js';
 import { RANK, type StoredAttempt } from './attempt-lines.js';
 import { MinHeap } from './min-heap.js';
@@ -12,8 +13,10 @@ interface InFlight extends StoredAttempt {
 }
 
 /** An SDK's own span around its requests. The processor never stamps one. */
-function wraps({ rank, attempt: parent }: StoredAttempt, { attempt: child }: StoredAttempt): boolean {
-  return rank === RANK.stock && parent.service === child.service && encloses(parent, child);
+function wraps({ rank, attempt: parent }: StoredAttempt, { rank: childRank, attempt: child }: StoredAttempt): boolean {
+  const areRequests =
+    childRank !== RANK.delivery && kindOf(parent.request) === 'http' && kindOf(child.request) === 'http';
+  return rank === RANK.stock && areRequests && parent.service === child.service && encloses(parent, child);
 }
 
 function endsFirst({ attempt: a }: InFlight, { attempt: b }: InFlight): boolean {

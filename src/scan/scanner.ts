@@ -5,14 +5,16 @@ import { ATTRIBUTE } from '../model/attribute-names.js';
 import type { BlindSpot } from '../model/blind-spot.js';
 import { type AuditOptions, severitySetting } from '../model/options.js';
 import type { SpanView } from '../model/span-view.js';
-import { SPAN_KIND, type SpanEntry } from '../otlp/spans.js';
+import { rolesOf } from '../otlp/span-roles.js';
+import { isWorthReading, type SpanEntry } from '../otlp/spans.js';
 import { attachedFindings, stampedOperationId, unendedSpans } from '../projection/earlier-audit.js';
 import { Projector } from '../projection/projector.js';
 import { Inventory } from '../report/inventory.js';
 import { timelineOf } from '../report/timeline.js';
-import { fromLine, RANK, type StoredAttempt, toLine } from './attempt-lines.js';
+import { fromLine, jobToLine, RANK, type StoredAttempt, type StoredJob, toLine } from './attempt-lines.js';
 import { inEndOrder } from './end-order.js';
 import { FindingLedger, type LedgerEntry } from './finding-ledger.js';
+import { placedInJobs } from './job-placing.js';
 import { LineSorter } from './line-sorter.js';
 
 /** A finding waits behind so many others before its timeline is drawn, so that later attempts are in it. */
@@ -46,7 +48,7 @@ export class Scanner {
 
   constructor(options: AuditOptions, secret: string | undefined) {
     this.#options = options;
-    this.#engine = new Engine(options);
+    this.#engine = new Engine(options, { seesServers: true });
     this.#projector = new Projector(secret, options.routes, (service) =>
       this.#engine.blindSpots.count('unreadable-evidence', service),
     );
@@ -57,12 +59,14 @@ export class Scanner {
   add(entries: readonly SpanEntry[]): void {
     for (const entry of entries) {
       this.spansRead++;
-      if (entry.kind !== SPAN_KIND.client && !entry.mentionsAudit) continue;
+      if (!isWorthReading(entry)) continue;
       const span = entry.decode();
-      if (entry.kind === SPAN_KIND.client)
-        this.#store(span, ATTRIBUTE.evidence in span.attributes ? RANK.stamped : RANK.stock);
+      const { attempt, delivery, job } = rolesOf(span, entry.kind, this.#projector);
+      this.#store(span, attempt, ATTRIBUTE.evidence in span.attributes ? RANK.stamped : RANK.stock);
+      if (delivery) this.#attempts.add(toLine(delivery, span, RANK.delivery, undefined));
+      if (job) this.#attempts.add(jobToLine(job));
       if (!entry.mentionsAudit) continue;
-      for (const unended of unendedSpans(span)) this.#store(unended, RANK.unended);
+      for (const unended of unendedSpans(span)) this.#store(unended, this.#projector.project(unended), RANK.unended);
       for (const finding of attachedFindings(span)) {
         const severity = severitySetting(this.#options.rules, finding.rule) ?? finding.severity;
         if (severity !== 'off') this.#ledger.addAttached({ ...finding, severity });
@@ -83,7 +87,13 @@ export class Scanner {
       }
     };
 
-    for (const { attempt, operationId } of inEndOrder(this.#sortedAttempts(onProgress))) {
+    for (const { attempt, operationId, rank, parentSpanId = '' } of inEndOrder(
+      placedInJobs(this.#sortedAttempts(onProgress)),
+    )) {
+      if (rank === RANK.delivery) {
+        undrawn.push(...engine.observeDelivery(attempt, parentSpanId));
+        continue;
+      }
       if (operationId) earlierIds.set(attempt, operationId);
       const { operation, detections } = engine.observe(attempt, attempt.end);
       inventory.add(attempt, operation.attempts[operation.attempts.indexOf(attempt) - 1]);
@@ -101,8 +111,7 @@ export class Scanner {
     };
   }
 
-  #store(span: SpanView, rank: number): void {
-    const attempt = this.#projector.project(span);
+  #store(span: SpanView, attempt: Attempt | undefined, rank: number): void {
     const operationId = stampedOperationId(span.attributes);
     if (attempt) this.#attempts.add(toLine(attempt, span, rank, operationId));
     if (operationId && this.#options.routes.length && !judgedAlike(attempt, this.#withoutRoutes.project(span))) {
@@ -110,7 +119,7 @@ export class Scanner {
     }
   }
 
-  *#sortedAttempts(onProgress: ((share: number) => void) | undefined): Generator<StoredAttempt> {
+  *#sortedAttempts(onProgress: ((share: number) => void) | undefined): Generator<StoredAttempt | StoredJob> {
     let done = 0;
     for (const line of this.#attempts.sorted()) {
       if (++done % PROGRESS_STEP === 0) onProgress?.(done / this.#attempts.count);

@@ -1,26 +1,28 @@
 import type { Detection } from '../engine/rule-set.js';
 import type { TrackedOperation } from '../engine/tracked-operation.js';
-import { type Attempt, changesState } from '../model/attempt.js';
+import { type Attempt, changesState, isWrite, kindOf } from '../model/attempt.js';
 import { ATTRIBUTE } from '../model/attribute-names.js';
 import { CLOCK_ERROR_MS, encloses, GIVEN_UP_WITH_ROOT_MS } from '../model/comparison.js';
 import type { Finding } from '../model/finding.js';
 import { MAX_FINDINGS_PER_SPAN, summaryAttributes } from '../model/finding-attributes.js';
 import type { SpanView } from '../model/span-view.js';
 import type { Amendment } from '../otlp/amendment.js';
-import { type BatchSpan, type DecodedSpan, MalformedError, SPAN_KIND } from '../otlp/spans.js';
+import { rolesOf, type SpanRoles } from '../otlp/span-roles.js';
+import { type BatchSpan, type DecodedSpan, isWorthReading, MalformedError } from '../otlp/spans.js';
 import { attachedFindings, stampedOperationId, unendedSpans } from '../projection/earlier-audit.js';
 import { attemptAttributes } from '../projection/evidence-stamp.js';
+import { enclosingJob, type Job } from '../projection/job-spans.js';
 import type { StreamAudit } from './stream-audit.js';
 import type { Verdict } from './stream-memory.js';
 
 /** More than this are settled at the window's end instead of the root's. */
 const MAX_OPERATIONS_PER_TRACE = 256;
+const MAX_UNPLACED_PER_TRACE = 64;
 
 /** A span of this batch that had to be read. */
-interface Member {
+interface Member extends SpanRoles {
   span: DecodedSpan;
   attached: Finding[];
-  attempt?: Attempt | undefined;
 }
 
 interface Arrival {
@@ -37,6 +39,8 @@ export class BatchAudit {
   /** The keys of their spans. */
   readonly #present = new Set<string>();
   readonly #verdicts = new Map<string, Verdict>();
+  /** By trace. */
+  readonly #jobs = new Map<string, Job[]>();
 
   constructor(stream: StreamAudit, tenant: string) {
     this.#stream = stream;
@@ -48,14 +52,20 @@ export class BatchAudit {
     // What expires may be another tenant's, and must not surface in this batch.
     this.#stream.expire(now);
 
-    for (const entry of entries) if (entry.kind === SPAN_KIND.client || entry.mentionsAudit) this.#read(entry);
+    for (const entry of entries) if (isWorthReading(entry)) this.#read(entry);
     const members = [...this.#members.values()];
     const arrivals = [
       ...members.flatMap((member) => this.#ownArrival(member)),
       ...members.flatMap((member) => this.#unendedArrivals(member)),
     ];
     arrivals.sort((a, b) => a.attempt.end - b.attempt.end || a.attempt.start - b.attempt.start);
+    for (const { span, job } of members) if (job) this.#placeEarlierWrites(span, now);
     for (const arrival of arrivals) this.#observe(arrival, now);
+    for (const { span, delivery } of members) {
+      if (!delivery) continue;
+      delivery.tenant = this.#tenant;
+      this.#place(this.#stream.engine.observeDelivery(delivery, span.parentSpanId ?? ''), span, false);
+    }
 
     for (const entry of entries) {
       const waiting = entry.mayBeLocalRoot
@@ -82,13 +92,15 @@ export class BatchAudit {
     try {
       const span = entry.decode();
       const attached = entry.mentionsAudit ? attachedFindings(span) : [];
-      const attempt = entry.kind === SPAN_KIND.client ? projector.project(span) : undefined;
-      this.#members.set(entry, { span, attached, attempt });
+      const { attempt, delivery, job } = rolesOf(span, entry.kind, projector);
+      this.#members.set(entry, { span, attached, attempt, delivery, job });
+      const jobs = job && (this.#jobs.get(job.traceId) ?? []);
+      if (jobs && jobs.length < MAX_OPERATIONS_PER_TRACE) this.#jobs.set(job.traceId, [...jobs, job]);
       this.#present.add(this.#keyOf(span));
       for (const finding of attached) this.#stream.note(this.#tenant, finding);
       const earlier = memory.verdictFor(this.#keyOf(span));
       if (earlier) this.#verdicts.set(this.#keyOf(span), earlier);
-      if (attempt && span.parentSpanId) {
+      if (attempt && span.parentSpanId && kindOf(attempt.request) === 'http') {
         memory.children.set(this.#keyOf({ traceId: span.traceId, spanId: span.parentSpanId }) + span.service, {
           start: span.start,
           end: span.end,
@@ -103,7 +115,10 @@ export class BatchAudit {
 
   #ownArrival(member: Member): Arrival[] {
     const { span, attempt } = member;
-    const child = attempt && this.#stream.memory.children.get(this.#keyOf(span) + span.service);
+    const child =
+      attempt &&
+      kindOf(attempt.request) === 'http' &&
+      this.#stream.memory.children.get(this.#keyOf(span) + span.service);
     // An SDK's own span around its requests. The processor never stamps one.
     if (child && !(ATTRIBUTE.evidence in span.attributes) && encloses(span, child)) member.attempt = undefined;
     return member.attempt ? [this.#arrival(member.attempt, span, span)] : [];
@@ -119,6 +134,8 @@ export class BatchAudit {
 
   #arrival(attempt: Attempt, span: SpanView, bearer: SpanView): Arrival {
     attempt.tenant = this.#tenant;
+    const jobs = attempt.precise || attempt.declaration ? undefined : this.#jobs.get(attempt.traceId);
+    if (jobs) attempt.declaration = enclosingJob(jobs, span);
     const operationId = stampedOperationId(span.attributes);
     if (operationId) this.#stream.earlierIds.set(attempt, operationId);
     return { attempt, bearer };
@@ -137,12 +154,41 @@ export class BatchAudit {
     else if (changesState(attempt.request)) memory.plainWrites.set(key, verdict);
     metrics.add('retry_audit_attempts_total', { outcome: attempt.response.outcome });
 
-    if (engine.isUnsettled(operation)) {
+    if (isWrite(attempt.request) && !attempt.precise && !attempt.declaration && !attempt.parentless) {
       const traceKey = `${this.#tenant} ${attempt.traceId}`;
-      const waiting = memory.awaitingRoot.get(traceKey) ?? new Set();
-      if (waiting.size < MAX_OPERATIONS_PER_TRACE) memory.awaitingRoot.set(traceKey, waiting.add(operation));
+      const unplaced = memory.unplacedWrites.get(traceKey) ?? [];
+      if (unplaced.length < MAX_UNPLACED_PER_TRACE)
+        unplaced.push({ attempt, parentSpanId: bearer.parentSpanId, operation });
+      memory.unplacedWrites.set(traceKey, unplaced);
     }
+    this.#awaitRoot(operation, attempt);
     this.#place(detections, bearer, false);
+  }
+
+  #awaitRoot(operation: TrackedOperation, { traceId }: Attempt): void {
+    const { engine, memory } = this.#stream;
+    if (!engine.isUnsettled(operation)) return;
+    const waiting = memory.awaitingRoot.get(`${this.#tenant} ${traceId}`) ?? new Set();
+    if (waiting.size < MAX_OPERATIONS_PER_TRACE)
+      memory.awaitingRoot.set(`${this.#tenant} ${traceId}`, waiting.add(operation));
+  }
+
+  /** A job's span ends after its writes. Those that came in earlier batches are audited again, as part of it. */
+  #placeEarlierWrites(jobSpan: SpanView, now: number): void {
+    const { engine, memory } = this.#stream;
+    const unplaced = memory.unplacedWrites.get(`${this.#tenant} ${jobSpan.traceId}`) ?? [];
+    for (const write of unplaced.splice(0)) {
+      const { attempt, parentSpanId } = write;
+      const declaration = enclosingJob(this.#jobs.get(jobSpan.traceId) ?? [], { ...attempt, parentSpanId });
+      if (!declaration) {
+        unplaced.push(write);
+        continue;
+      }
+      if (write.operation.attempts.every((each) => !each.declaration)) engine.forget(write.operation);
+      const { operation, detections } = engine.observe({ ...attempt, declaration }, now);
+      this.#awaitRoot(operation, attempt);
+      this.#place(detections, jobSpan, false);
+    }
   }
 
   /** A trace can have several local roots, and each settles only the writes that it spans. */

@@ -38,9 +38,12 @@ export class StreamAudit {
     this.#options = options;
     this.metrics = metrics;
     this.#sink = sink;
-    this.engine = new Engine(options, (reason, count) => {
-      metrics.add('retry_audit_blind_spots_total', { reason }, count);
-      if (reason === 'evicted') metrics.add('retry_audit_evictions_total', {}, count);
+    this.engine = new Engine(options, {
+      seesServers: true,
+      onBlindSpot(reason, count) {
+        metrics.add('retry_audit_blind_spots_total', { reason }, count);
+        if (reason === 'evicted') metrics.add('retry_audit_evictions_total', {}, count);
+      },
     });
     this.projector = new Projector(secret, options.routes, (service) =>
       this.engine.blindSpots.count('unreadable-evidence', service),

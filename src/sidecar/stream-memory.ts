@@ -1,5 +1,6 @@
 import { Recent } from '../engine/recent.js';
 import type { TrackedOperation } from '../engine/tracked-operation.js';
+import type { Attempt } from '../model/attempt.js';
 import type { Interval } from '../model/comparison.js';
 import type { Finding } from '../model/finding.js';
 import type { TimedFinding } from '../otlp/amendment.js';
@@ -12,6 +13,13 @@ export interface Verdict {
   findingSpans: TimedFinding[];
 }
 
+/** A write whose job, if it has one, is still to arrive. */
+export interface UnplacedWrite {
+  attempt: Attempt;
+  parentSpanId: string | undefined;
+  operation: TrackedOperation;
+}
+
 /** What the sidecar remembers between batches besides the engine's window. Every key starts with the tenant. */
 export class StreamMemory {
   // Kept apart, so that a flood of plain writes does not push out the failures, which the engine holds longest.
@@ -21,6 +29,8 @@ export class StreamMemory {
   readonly children = new Recent<Interval>(20_000);
   /** By trace: the operations that the end of a local root would settle. */
   readonly awaitingRoot = new Recent<Set<TrackedOperation>>(10_000);
+  /** By trace. */
+  readonly unplacedWrites = new Recent<UnplacedWrite[]>(5000);
   /** By rule and operation: findings that are in the stream already. */
   readonly reported = new Recent<true>(20_000);
 
@@ -37,7 +47,14 @@ export class StreamMemory {
   }
 
   age(): void {
-    for (const each of [this.notableSpans, this.plainWrites, this.children, this.awaitingRoot, this.reported])
+    for (const each of [
+      this.notableSpans,
+      this.plainWrites,
+      this.children,
+      this.awaitingRoot,
+      this.unplacedWrites,
+      this.reported,
+    ])
       each.age();
   }
 }

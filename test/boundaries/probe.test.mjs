@@ -1,5 +1,7 @@
 import { createServer } from 'node:http';
 import { pathToFileURL } from 'node:url';
+import { gzipSync } from 'node:zlib';
+import express from 'express';
 import fc from 'fast-check';
 import MarkdownIt from 'markdown-it';
 import { describe, expect, test } from 'vitest';
@@ -58,6 +60,43 @@ test("another upstream's refusals and an earlier probe's 404s count for nothing"
   const other = await startService({ '/busy': BARE });
   const { traces } = await recordTraffic([`${other.url}/busy`, `${service.url}/api/limits`]);
   expect(await probe(service.url, { traces })).toMatchObject({ confirmedLevel: 2, traffic: { refusals: 0 } });
+});
+
+test.each([
+  [
+    'an unlimited endpoint comes first',
+    { ...publishing(discoveryOf('level-4', [{ endpoint: '/free', limits: [] }, '/api/scan'])), '/free': json(200, {}) },
+  ],
+  [
+    'the first endpoint redirects to a login',
+    {
+      ...publishing(discoveryOf('level-4', ['/private', '/api/scan'])),
+      '/private': answer(302, { location: '/login' }),
+      '/login': json(200, {}),
+    },
+  ],
+  [
+    'it compresses unasked',
+    { '/api/limits': answer(200, { 'content-encoding': 'gzip' }, gzipSync(JSON.stringify(discoveryOf('level-4')))) },
+  ],
+  [
+    'its home page is at every path',
+    { '/api/limits': answer(200, {}, '<html>'), '/.well-known/limits': json(200, discoveryOf('level-4')) },
+  ],
+])('a service is level 4 although %s', async (_, routes) => {
+  const service = await startService({ ...routes, '/api/scan': json(200, {}, PROACTIVE) });
+  expect(levelsOf(await probe(service.url))).toEqual([4, 4, 4]);
+  expect(pathsAskedOf(service)).not.toContain('GET /login');
+});
+
+test('headers on some other path do not make up for the documented endpoint', async () => {
+  const { url } = await startService({
+    ...publishing(discoveryOf('level-4')),
+    '/api/scan': json(200, {}),
+    '/other': json(200, {}, PROACTIVE),
+  });
+  const { traces } = await recordTraffic([`${url}/other`]);
+  expect(levelsOf(await probe(url, { traces }))).toEqual([2, 4, 3]);
 });
 
 describe('the probe is gentle', () => {
@@ -125,7 +164,8 @@ describe('the probe is gentle', () => {
 
 describe('bad services and input', () => {
   test.each([
-    ['<html>home</html>', 'it is not JSON'],
+    ['{"service":', 'it is not JSON'],
+    ['<html>home</html>', 'Publish the limits'],
     ['null', 'not a JSON object'],
     ['{"limits":[]}', 'it has no service'],
     ['{"service":"a","limits":{"x":null}}', 'limits.x has no endpoint'],
@@ -156,6 +196,8 @@ describe('bad services and input', () => {
   test('a service that is down or silent is an error with its cause', async () => {
     const down = await cli(['probe', `127.0.0.1:${await closedPort()}`]);
     expect(down).toMatchObject({ code: 2, stdout: '', stderr: expect.stringMatching(/cannot reach .*ECONNREFUSED/) });
+    const gateway = await startService({ '/api/limits': answer(502), '/.well-known/limits': answer(502) });
+    await expect(probe(gateway.url)).rejects.toThrow('answers 502');
     const silent = await startService({ '/api/limits': () => {} });
     await expect(probe(silent.url, { timeoutMs: 50 })).rejects.toMatchObject({
       code: 'UNREACHABLE',
@@ -211,16 +253,23 @@ test.each([
   const file = scratch();
   file('limits.json', blocks.find(({ info }) => info === 'json').content);
   const source = file('boundaries.mjs', blocks.find(({ info }) => info === 'js').content);
-  const { boundaries, notFound } = await import(pathToFileURL(source));
-  const app = (request, response) =>
-    request.url.startsWith('/orders/') ? response.end() : notFound(request, response);
-  const url = `http://127.0.0.1:${await listen(createServer((request, response) => boundaries(request, response, () => app(request, response))))}`;
+  const { boundaries, notFound, failed } = await import(pathToFileURL(source));
+  const app = express()
+    .use(boundaries)
+    .get('/orders/:id', (_, response) => response.end())
+    .get('/other/:id', () => {})
+    .use(notFound, failed);
+  const url = `http://127.0.0.1:${await listen(createServer(app))}`;
 
   expect(levelsOf(await probe(url))).toEqual([4, 4, 4]);
   if (!withTraffic) return;
-  const { traces, findings } = await recordTraffic([...Array(4).fill(`${url}/orders/77`), `${url}/nothing`]);
+  const { traces, findings } = await recordTraffic([
+    ...Array(4).fill(`${url}/orders/77`),
+    `${url}/nothing`,
+    `${url}/other/%zz`,
+  ]);
   const { checks, traffic } = await probe(url, { traces });
-  expect(traffic).toEqual({ requests: 5, refusals: 2, rateLimited: 1 });
+  expect(traffic).toEqual({ requests: 6, refusals: 3, rateLimited: 1 });
   expect(checks.map(({ status }) => status)).toEqual(Array(4).fill('met'));
   expect(findings.map(({ rule }) => rule)).toEqual(['quota-ignored']);
 });

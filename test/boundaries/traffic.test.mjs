@@ -145,7 +145,7 @@ describe('real limiters', () => {
     ['express, draft-7', expressWith, { standardHeaders: 'draft-7' }, 0, 'ietf-draft-7', TEXT],
     ['express, draft-8', expressWith, { standardHeaders: 'draft-8' }, 0, 'ietf-draft-8', TEXT],
     ['express, both', expressWith, { standardHeaders: 'draft-8', legacyHeaders: true }, 0, 'ietf-draft-8', TEXT],
-    ['express, none', expressWith, {}, 0, null, [...TEXT, 'usable `Retry-After`', 'state no quota']],
+    ['express, none', expressWith, {}, 0, null, [...TEXT, 'without a `Retry-After`', 'state no quota']],
     ['express, own message', expressWith, { standardHeaders: 'draft-8', message }, 1, 'ietf-draft-8', []],
     ['fastify', fastifyWith, {}, 0, 'x-ratelimit', [...FASTIFY, 'x-ratelimit dialect']],
     ['fastify, draft', fastifyWith, { enableDraftSpec: true }, 0, 'ietf-draft-6', [...FASTIFY, 'draft-6 dialect']],

@@ -66,6 +66,17 @@ test.each([
   expect(parseLimitHeaders(headers, NOW)).toStrictEqual(expected);
 });
 
+test('a quota that is stated in two dialects keeps its window', () => {
+  const legacy = { 'x-ratelimit-limit': '9', 'x-ratelimit-remaining': '8', 'x-ratelimit-reset': '901' };
+  const headers = { ...legacy, ratelimit: 'limit=9, remaining=8, reset=900', 'ratelimit-policy': '9;w=900' };
+  expect(parseLimitHeaders(headers, new Date())).toEqual({
+    limit: 9,
+    remaining: 8,
+    resetMs: 900_000,
+    windowSeconds: 900,
+  });
+});
+
 test("takes fetch's Headers, and refuses a time that is no date", () => {
   expect(parseLimitHeaders(new Headers({ 'Retry-After': '2' }), NOW)).toEqual({ waitMs: 2000 });
   expect(() => parseLimitHeaders({}, Date.now())).toThrow('receivedAt must be a valid Date');

@@ -2,6 +2,7 @@ import { isWrite } from '../../model/attempt.js';
 import type { HeaderMap } from '../../model/span-view.js';
 import { BodyDigester } from '../../projection/body-digester.js';
 import { wholeNumber } from '../../projection/conventions.js';
+import { isSigned } from '../../projection/credentials.js';
 import type { Hasher } from '../../projection/hasher.js';
 import type { CapturedEvidence } from '../../projection/projector.js';
 import { type DescribedRequest, describeRequest } from '../../projection/request.js';
@@ -65,6 +66,7 @@ export class Exchange implements RequestObserver {
       contentType: headers.get('content-type') ?? '',
       encoded: (headers.get('content-encoding') ?? 'identity') !== 'identity',
       declaredKey: policy.key?.body,
+      signed: isSigned(headers),
     });
     this.#digester.write(chunk);
     this.#bytesSeen += chunk.length;

@@ -1,0 +1,47 @@
+import type { Attempt } from '../model/attempt.js';
+import { startedAfter } from '../model/comparison.js';
+import { Recent } from './recent.js';
+
+const REMEMBERED_REQUESTS = 10_000;
+const MAX_PER_REQUEST = 8;
+/** Two instrumentations of one server start their spans this close together. */
+const SAME_ARRIVAL_MS = 5;
+
+/** Whether two server spans with one parent are two arrivals, and not two views of one or a redirect. */
+function arrivedTwice(first: Attempt, second: Attempt): boolean {
+  const [a, b] = [first.request, second.request];
+  const mayHaveExecuted = first.response.outcome === 'succeeded' || first.response.outcome === 'unknown';
+  if (!mayHaveExecuted || a.method !== b.method || a.resource !== b.resource || second.start < first.start)
+    return false;
+  // A mesh proxy's span, or a gateway's, is still open while the server's runs.
+  const isStillRunning = first.service === second.service && second.start - first.start >= SAME_ARRIVAL_MS;
+  return isStillRunning || (second.start > first.start && second.end > first.end && startedAfter(second, first));
+}
+
+/** The server spans of writes, by the client span that is their parent. */
+export class Deliveries {
+  readonly #byParent = new Recent<Attempt[]>(REMEMBERED_REQUESTS);
+  isEmpty = true;
+
+  add(delivery: Attempt, parentSpanId: string): void {
+    const key = `${delivery.tenant} ${delivery.traceId}${parentSpanId}`;
+    const known = this.#byParent.get(key) ?? [];
+    if (known.length < MAX_PER_REQUEST && !known.some(({ spanId }) => spanId === delivery.spanId))
+      this.#byParent.set(key, [...known, delivery]);
+    this.isEmpty = false;
+  }
+
+  /** Two arrivals of one request, the first of which may have executed. */
+  repeated({ tenant, traceId, spanId }: Attempt): [Attempt, Attempt] | undefined {
+    const known = (!this.isEmpty && this.#byParent.get(`${tenant} ${traceId}${spanId}`)) || [];
+    for (const first of known) {
+      const second = known.find((other) => other !== first && arrivedTwice(first, other));
+      if (second) return [first, second];
+    }
+    return undefined;
+  }
+
+  age(): void {
+    this.#byParent.age();
+  }
+}
