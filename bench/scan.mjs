@@ -4,7 +4,7 @@ import { once } from 'node:events';
 import { text } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import { encode, framed } from '../test/support/otlp-protobuf.mjs';
-import { FAULTY_TRACES_PER_BATCH, SPANS_PER_BATCH, templateBatch, withBatchNumber } from './traffic.mjs';
+import { FAULTY_TRACES_PER_BATCH, SPANS_PER_BATCH, templateBatch, withBatchNumber } from './support/traffic.mjs';
 
 const REPORT_USAGE =
   'data:text/javascript,process.on("exit",()=>console.error(JSON.stringify(process.resourceUsage())))';
