@@ -1,0 +1,105 @@
+import { GuardError } from '../errors.js';
+
+export type Parameter = string | number | null;
+
+interface Statement {
+  run(...parameters: Parameter[]): { changes: number | bigint };
+  all(...parameters: Parameter[]): unknown[];
+}
+
+/** What node:sqlite and libsql have in common. */
+interface Database {
+  exec(sql: string): void;
+  prepare(sql: string): Statement;
+  close(): void;
+}
+
+type Driver = new (path: string) => Database;
+
+const SQLITE_BUSY = 5;
+
+function loadDriver(): Driver {
+  const builtIn = process.getBuiltinModule?.('node:sqlite') as { DatabaseSync: Driver } | undefined;
+  if (builtIn) return builtIn.DatabaseSync;
+  try {
+    return require('libsql') as Driver;
+  } catch (cause) {
+    throw new GuardError(
+      'GUARD_DRIVER_MISSING',
+      `Node ${process.versions.node} has no node:sqlite, and libsql could not be loaded. ` +
+        'Run `npm install libsql`, or use Node 22.13 or later.',
+      { cause },
+    );
+  }
+}
+
+export function isBusy(error: unknown): boolean {
+  const { errcode, rawCode } = error as { errcode?: number; rawCode?: number };
+  return ((errcode ?? rawCode ?? 0) & 0xff) === SQLITE_BUSY;
+}
+
+/**
+ * One connection. libsql does not reset a statement that failed: its next `get` keeps the old parameters, and
+ * until then other writes report success without committing. So nothing here uses `get`, a failed statement is
+ * never used again, and every write is inside a transaction whose lock and commit go through `exec`.
+ */
+export class Connection {
+  readonly #database: Database;
+  readonly #statements = new Map<string, Statement>();
+
+  /** `prepareFile` runs once a driver is found, so that a missing one leaves no file behind. */
+  constructor(path: string, prepareFile: () => void) {
+    const driver = loadDriver();
+    prepareFile();
+    this.#database = new driver(path);
+  }
+
+  exec(sql: string): void {
+    this.#database.exec(sql);
+  }
+
+  rows<Result>(sql: string, ...parameters: Parameter[]): Result[] {
+    return this.#using(sql, (statement) => statement.all(...parameters) as Result[]);
+  }
+
+  /** Returns the number of rows changed. */
+  change(sql: string, ...parameters: Parameter[]): number {
+    return this.#using(sql, (statement) => Number(statement.run(...parameters).changes));
+  }
+
+  /** Commits if `work` returns true, and otherwise rolls back. */
+  transaction(work: () => boolean): boolean {
+    this.exec('BEGIN IMMEDIATE');
+    try {
+      const commit = work();
+      this.exec(commit ? 'COMMIT' : 'ROLLBACK');
+      return commit;
+    } catch (error) {
+      try {
+        this.exec('ROLLBACK');
+      } catch {
+        // After some errors, such as a full disk, SQLite has already rolled back.
+      }
+      throw error;
+    }
+  }
+
+  close(): void {
+    this.#statements.clear();
+    this.#database.close();
+  }
+
+  #using<Result>(sql: string, use: (statement: Statement) => Result): Result {
+    let statement = this.#statements.get(sql);
+    if (!statement) {
+      statement = this.#database.prepare(sql);
+      this.#statements.set(sql, statement);
+    }
+    try {
+      return use(statement);
+    } catch (error) {
+      this.#statements.delete(sql);
+      throw error;
+    }
+  }
+}
