@@ -118,7 +118,7 @@ export async function pruneReceipts(store: Store, olderThanMs: number, dryRun: b
   const { now } = await store.read('receipt', '');
   const prunable = { state: 'settled', mark: '', updatedBy: Math.max(0, Math.floor(now - olderThanMs)) } as const;
   let pruned = 0;
-  for (let after: string | undefined; ; await new Promise(setImmediate)) {
+  for (let after: string | undefined; ; ) {
     const rows = await store.scan({ ...prunable, after, limit: PRUNE_BATCH });
     if (!rows.length) return pruned;
     const writes = rows.map((row) => ({ ...toWrite(row.id, row, tombstone(parse(row)), now), forgetHistory: true }));

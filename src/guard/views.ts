@@ -64,5 +64,8 @@ export function gateOf(id: string, record: GateRecord): Gate {
 }
 
 export function historyOf(rows: { at: number; entry: string }[]): HistoryEntry[] {
-  return rows.map(({ at, entry }) => ({ at: new Date(at), ...(decode(JSON.parse(entry) as Json) as { event: string }) }));
+  return rows.map(({ at, entry }) => ({
+    at: new Date(at),
+    ...(decode(JSON.parse(entry) as Json) as { event: string }),
+  }));
 }

@@ -67,13 +67,12 @@ export class Connection {
     return this.#using(sql, (statement) => Number(statement.run(...parameters).changes));
   }
 
-  /** Commits if `work` returns true, and otherwise rolls back. */
-  transaction(work: () => boolean): boolean {
+  transaction<Result>(work: () => Result): Result {
     this.exec('BEGIN IMMEDIATE');
     try {
-      const commit = work();
-      this.exec(commit ? 'COMMIT' : 'ROLLBACK');
-      return commit;
+      const result = work();
+      this.exec('COMMIT');
+      return result;
     } catch (error) {
       try {
         this.exec('ROLLBACK');

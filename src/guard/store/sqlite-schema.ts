@@ -41,9 +41,8 @@ export function holdsStore(connection: Connection, path: string, mayBeEmpty: boo
 export function createStore(connection: Connection, path: string): void {
   connection.transaction(() => {
     // Another process may have got there first.
-    if (holdsStore(connection, path, true)) return false;
+    if (holdsStore(connection, path, true)) return;
     connection.exec(SCHEMA);
     connection.change('INSERT INTO retry_audit_meta VALUES (?)', randomBytes(KEY_BYTES).toString('hex'));
-    return true;
   });
 }

@@ -1,6 +1,7 @@
 import { createSecretKey, type KeyObject } from 'node:crypto';
 import { resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { CommitQueue } from './commit-queue.js';
 import { Connection, isBusy } from './sqlite-driver.js';
 import { createIfAbsent, makePrivate, watchIdentity } from './sqlite-file.js';
 import { createStore, holdsStore } from './sqlite-schema.js';
@@ -11,11 +12,9 @@ const LOCK_PATIENCE_MS = 10_000;
 const LONGEST_PAUSE_MS = 16;
 const ENTRIES_IN_RECORD = 4;
 
-// A commit writes whole pages, and receipts are small.
 // `fullfsync` is for macOS, whose plain fsync stops at the drive's cache. `secure_delete` wipes what is pruned.
 const SETTINGS = `
-  PRAGMA page_size = 2048; PRAGMA journal_mode = WAL;
-  PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON`;
+  PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON`;
 
 /** Every process that shares a SQLite file is on one host, so the host's clock is the store's. */
 const hostClock = Date.now;
@@ -62,6 +61,7 @@ async function patiently<Result>(path: string, work: () => Result): Promise<Resu
 class SqliteStore implements Store {
   readonly key: KeyObject;
   readonly clock = hostClock;
+  readonly #queue = new CommitQueue((batch) => patiently(this.path, () => this.#commit(batch)));
 
   constructor(
     readonly connection: Connection,
@@ -78,11 +78,22 @@ class SqliteStore implements Store {
   }
 
   write(writes: Write[]) {
-    return patiently(this.path, () => {
-      // Before a claim, so that nothing runs on a store that has gone.
-      if (writes[0]?.row.state === 'pending') this.checkIdentity();
-      return this.connection.transaction(() => writes.every((write) => this.#apply(write)));
-    });
+    return this.#queue.add(writes);
+  }
+
+  #commit(batch: Write[][]): boolean[] {
+    // Before a claim, so that nothing runs on a store that has gone.
+    if (batch.some(([first]) => first?.row.state === 'pending')) this.checkIdentity();
+    return this.connection.transaction(() => batch.map((writes) => this.#applyAll(writes)));
+  }
+
+  #applyAll(writes: Write[]): boolean {
+    const applyEach = () => writes.every((write) => this.#apply(write));
+    if (writes.length === 1) return applyEach();
+    this.connection.exec('SAVEPOINT together');
+    const applied = applyEach();
+    this.connection.exec(applied ? 'RELEASE together' : 'ROLLBACK TO together; RELEASE together');
+    return applied;
   }
 
   #apply({ kind, row, entries, forgetHistory }: Write): boolean {
