@@ -2,6 +2,7 @@
 import { Command, CommanderError } from 'commander';
 import { InputError } from '../model/input-error.js';
 import { EXIT, printProblem, VERSION } from './console.js';
+import { addReceiptsCommand } from './receipts.js';
 import { addRunCommand } from './run.js';
 import { addScanCommand } from './scan.js';
 import { addSidecarCommand } from './sidecar.js';
@@ -16,6 +17,7 @@ const program = new Command('retry-audit')
 addScanCommand(program);
 addRunCommand(program);
 addSidecarCommand(program);
+addReceiptsCommand(program);
 
 // A reader such as `head` may leave early, which must not change the exit code.
 process.stdout.on('error', (error: NodeJS.ErrnoException) => {
