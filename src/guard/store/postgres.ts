@@ -67,8 +67,6 @@ const WRITE = `
     ON CONFLICT (kind, id) DO UPDATE SET revision = $3, state = $4, mark = $5, updated_at = $6, data = $7
     WHERE stored.revision = $8::integer
     RETURNING kind, id
-  ), forgotten AS (
-    DELETE FROM retry_audit_history WHERE $10::boolean AND (kind, id) IN (SELECT kind, id FROM written)
   ), appended AS (
     INSERT INTO retry_audit_history
     SELECT kind, id, $8::integer + place, $6, entry
@@ -76,6 +74,9 @@ const WRITE = `
   )
   SELECT CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END
   FROM written`;
+
+// Apart from WRITE, so that a role that does not prune needs no right to delete.
+const FORGET = 'DELETE FROM retry_audit_history WHERE kind = $1 AND id = $2 AND revision <= $3';
 
 const HISTORY = `
   SELECT at::text, entry FROM retry_audit_history WHERE kind = $1 AND id = $2 AND revision <= $3 ORDER BY revision`;
@@ -115,21 +116,12 @@ async function transaction(pool: PostgresPool, work: (client: Queryable) => Prom
 }
 
 async function applyAll(to: Queryable, writes: Write[]): Promise<boolean> {
-  for (const { kind, row, entries, forgetHistory = false } of writes) {
+  for (const { kind, row, entries, forgetHistory } of writes) {
     const { id, revision, state, mark, updatedAt, data } = row;
-    const values = [
-      kind,
-      id,
-      revision,
-      state,
-      mark,
-      updatedAt,
-      data,
-      revision - entries.length,
-      entries,
-      forgetHistory,
-    ];
-    if (!(await to.query(WRITE, values)).rows.length) return false;
+    const before = revision - entries.length;
+    const { rows } = await to.query(WRITE, [kind, id, revision, state, mark, updatedAt, data, before, entries]);
+    if (!rows.length) return false;
+    if (forgetHistory) await to.query(FORGET, [kind, id, before]);
   }
   return true;
 }
@@ -152,7 +144,7 @@ class PostgresStore implements Store {
 
   async write(writes: Write[]) {
     try {
-      if (writes.length === 1) return await applyAll(this.pool, writes);
+      if (writes.length === 1 && !writes[0]?.forgetHistory) return await applyAll(this.pool, writes);
       return await transaction(this.pool, (client) => applyAll(client, writes));
     } catch (error) {
       if (LOST_RACE.has((error as { code: string }).code)) return false;
