@@ -104,11 +104,12 @@ export class Guard {
    *   requestId: (order) => deriveRequestId('refund', order.id),
    * });
    */
-  wrap<This, Args extends unknown[], Result>(
-    fn: (this: This, ...args: Args) => Result | PromiseLike<Result>,
-    options: WrapOptions<NoInfer<Args>, NoInfer<Result>> = {},
-  ): (this: This, ...args: Args) => Promise<Result> {
-    return wrap((request) => this.execute(request), fn, options);
+  wrap<Fn extends (...args: never[]) => unknown>(
+    fn: Fn,
+    options: WrapOptions<Parameters<Fn>, Awaited<ReturnType<Fn>>> = {},
+  ): (this: ThisParameterType<Fn>, ...args: Parameters<Fn>) => Promise<Awaited<ReturnType<Fn>>> {
+    const typed = fn as (...args: Parameters<Fn>) => Awaited<ReturnType<Fn>>;
+    return wrap((request) => this.execute(request), typed, options);
   }
 
   /** The idempotency key and the deadline's signal, for use inside a wrapped function. */

@@ -77,8 +77,8 @@ function checkIntent(record: ReceiptRecord, intent: Intent): void {
   if (!part) return;
   throw new GuardError(
     'GUARD_MISMATCH',
-    `This request id was first used with another ${part}, and is ${record.status}. This call ran nothing. ` +
-      'Use a new id only if a second, separate action is meant.',
+    `Do not try again. This request id was first used with another ${part}, and is ${record.status}. ` +
+      'This call ran nothing. Use a new id only if a second, separate action is meant.',
   );
 }
 
@@ -89,14 +89,18 @@ export function claim(
 ): ReceiptStep {
   if (current) checkIntent(current, intent);
   if (current && !mayRun(current)) return undefined;
-  const { action, payloadHash, payload, attempt = 0, createdAt = now } = { ...intent, ...current };
-  const gate = current?.gate ?? intent.gate;
-  const base = { action, payloadHash, payload, gate, attempt, createdAt };
-  if (gatePasses) {
-    const deadline = now + Math.ceil(deadlineMs);
-    return step({ ...base, status: 'pending', attempt: attempt + 1, deadline }, { event: 'claimed' });
-  }
-  return current?.status === 'blocked' ? undefined : step({ ...base, status: 'blocked' }, { event: 'blocked', gate });
+  if (!gatePasses && current?.status === 'blocked') return undefined;
+  const record: ReceiptRecord = {
+    action: intent.action,
+    payloadHash: intent.payloadHash,
+    payload: current?.payload ?? intent.payload,
+    gate: current?.gate ?? intent.gate,
+    status: gatePasses ? 'pending' : 'blocked',
+    attempt: (current?.attempt ?? 0) + (gatePasses ? 1 : 0),
+    createdAt: current?.createdAt ?? now,
+    deadline: gatePasses ? now + Math.ceil(deadlineMs) : undefined,
+  };
+  return step(record, { event: gatePasses ? 'claimed' : 'blocked' });
 }
 
 export function endRun(record: ReceiptRecord, attempt: number, ending: RunEnding, now: number): ReceiptStep {

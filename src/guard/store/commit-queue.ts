@@ -1,7 +1,9 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Write } from './store.js';
 
 const LARGEST_BATCH = 256;
+
+/** Taken now, so that the fake timers of a user's tests cannot stall a commit. */
+const onNextTurn = setImmediate;
 
 interface Waiting {
   writes: Write[];
@@ -29,7 +31,7 @@ export class CommitQueue {
     this.#draining = true;
     do {
       // Lets in the requests that arrived during the last sync.
-      await nextTurn();
+      await new Promise((resume) => onNextTurn(resume));
       const batch = this.#waiting.splice(0, LARGEST_BATCH);
       try {
         const applied = await this.#commit(batch.map(({ writes }) => writes));
