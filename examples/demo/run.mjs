@@ -1,7 +1,9 @@
-// A trading client whose acknowledgement times out: first as it is often written, then fixed.
+// A trading client whose acknowledgement times out: first as it is often written, then fixed in two ways.
 import { execFileSync } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import { UndiciInstrumentation } from '@opentelemetry/instrumentation-undici';
@@ -9,6 +11,7 @@ import { JsonTraceSerializer } from '@opentelemetry/otlp-transformer';
 import { resourceFromAttributes } from '@opentelemetry/resources';
 import { InMemorySpanExporter, NodeTracerProvider, SimpleSpanProcessor } from '@opentelemetry/sdk-trace-node';
 import { RetryAuditProcessor } from 'retry-audit';
+import { deriveRequestId, openGuard } from 'retry-audit/guard';
 import { startBroker } from './broker.mjs';
 
 const exported = new InMemorySpanExporter();
@@ -19,16 +22,22 @@ const provider = new NodeTracerProvider({
 provider.register();
 new UndiciInstrumentation().setTracerProvider(provider);
 
+const ORDER = { side: 'buy', quantity: 100, symbol: 'ACME' };
+
+async function placeOrder(brokerUrl, order, { headers, signal }) {
+  const response = await fetch(`${brokerUrl}/v2/orders`, {
+    method: 'POST',
+    headers: { 'content-type': 'application/json', ...headers },
+    body: JSON.stringify(order),
+    signal,
+  });
+  return response.json();
+}
+
 async function buyShares(brokerUrl, headers) {
   for (let attempt = 1; ; attempt++) {
     try {
-      const response = await fetch(`${brokerUrl}/v2/orders`, {
-        method: 'POST',
-        headers: { 'content-type': 'application/json', ...headers },
-        body: JSON.stringify({ side: 'buy', quantity: 100, symbol: 'ACME' }),
-        signal: AbortSignal.timeout(1000),
-      });
-      return await response.json();
+      return await placeOrder(brokerUrl, ORDER, { headers, signal: AbortSignal.timeout(1000) });
     } catch (error) {
       if (attempt === 3) throw error;
       console.log(`  attempt ${attempt}: ${error.name}, sending it again`);
@@ -37,15 +46,41 @@ async function buyShares(brokerUrl, headers) {
   }
 }
 
+async function findOrder(brokerUrl, clientOrderId, signal) {
+  const response = await fetch(`${brokerUrl}/v2/orders/${clientOrderId}`, { signal });
+  const result = await response.json();
+  if (response.ok) return { executed: true, result };
+  return response.status === 404 ? { executed: false } : undefined;
+}
+
+async function buySharesGuarded(brokerUrl, guard) {
+  for (let attempt = 1; attempt <= 3; attempt++) {
+    const receipt = await guard.execute({
+      requestId: deriveRequestId('buy', 'rebalance-42'),
+      action: 'buy',
+      payload: ORDER,
+      run: ({ idempotencyKey, signal }) =>
+        placeOrder(brokerUrl, { ...ORDER, clientOrderId: idempotencyKey }, { signal }),
+      lookup: ({ idempotencyKey, signal }) => findOrder(brokerUrl, idempotencyKey, signal),
+    });
+    if (receipt.status === 'settled') {
+      console.log(`  attempt ${attempt}: settled by ${receipt.settledBy} as ${receipt.result.id}`);
+      return;
+    }
+    console.log(`  attempt ${attempt}: ${receipt.error.name}, so the receipt is ${receipt.status}`);
+    await sleep(200 * attempt);
+  }
+}
+
 function printWrapped(text) {
   console.log(text.replace(/(.{1,96})(?: |$)/g, '    $1\n').trimEnd());
 }
 
-async function act(title, headers) {
+async function act(title, buy) {
   console.log(`\n${title}\n`);
   const broker = await startBroker();
   const traceId = await provider.getTracer('trading-bot').startActiveSpan('buy 100 ACME', async (span) => {
-    await buyShares(broker.url, headers).finally(() => span.end());
+    await buy(broker.url).finally(() => span.end());
     return span.spanContext().traceId;
   });
   broker.stop();
@@ -66,8 +101,19 @@ async function act(title, headers) {
   }
 }
 
-await act('1. The order fills, its acknowledgement is lost, and the loop resends it.', {});
-await act('2. The same, with one idempotency key made before the loop.', { 'idempotency-key': randomUUID() });
+await act('1. The order fills, its acknowledgement is lost, and the loop resends it.', buyShares);
+await act('2. The same, with one idempotency key made before the loop.', (brokerUrl) =>
+  buyShares(brokerUrl, { 'idempotency-key': randomUUID() }),
+);
+
+const storeFolder = mkdtempSync(join(tmpdir(), 'retry-audit-demo-'));
+const guard = await openGuard({ path: join(storeFolder, 'receipts.db'), deadlineMs: 1000 });
+await act(
+  '3. The same, where the broker takes no key: the guard looks the order up instead of resending.',
+  (brokerUrl) => buySharesGuarded(brokerUrl, guard),
+);
+await guard.close();
+rmSync(storeFolder, { recursive: true });
 
 const folder = 'demo-output';
 mkdirSync(folder, { recursive: true });
@@ -84,7 +130,7 @@ const scan = [
   '--fail-on',
   'never',
 ];
-console.log(`\n3. The same traces as a report:\n\n  retry-audit ${scan.join(' ')}\n`);
+console.log(`\n4. The same traces as a report:\n\n  retry-audit ${scan.join(' ')}\n`);
 execFileSync(process.execPath, [fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url)), ...scan], {
   stdio: 'pipe',
 });

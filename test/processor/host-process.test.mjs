@@ -117,12 +117,14 @@ test('under the record-only sampler, an unsampled fault reaches the callback and
   expect(received[0].headers.traceparent).toMatch(/-0[02]$/);
 });
 
-test('the demo shows the double fill with its finding, then the fix, and writes its report', async () => {
+test('the demo shows the double fill with its finding, then each fix, and writes its report', async () => {
   const { code, stdout } = await runNode(['examples/demo/run.mjs']);
   expect(code).toBe(0);
   expect(stdout).toMatch(
     /200 shares bought.*unsafe-retry \(error, confirmed\).*100 shares bought.*exported trace: none/s,
   );
+  const guarded = stdout.slice(stdout.indexOf('\n3. '));
+  expect(guarded).toMatch(/is pending.*settled by lookup as fill-1.*100 shares bought.*exported trace: none/s);
   const report = readFileSync(new URL(stdout.match(/Open (file:.*)\n$/)[1]), 'utf8');
   expect(report).toContain('<h1>1 place can execute twice</h1>');
 });
