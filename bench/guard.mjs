@@ -23,24 +23,28 @@ database.exec(`
   CREATE TABLE receipts (id TEXT PRIMARY KEY, status TEXT, result TEXT)`);
 const insert = database.prepare("INSERT INTO receipts VALUES (?, 'pending', NULL)");
 const update = database.prepare("UPDATE receipts SET status = 'settled', result = ? WHERE id = ?");
-const guard = await openGuard({ path: join(folder, 'guard.db') });
 
 function bareCommits(id) {
   insert.run(id);
   update.run(JSON.stringify(FILL), id);
 }
 
-async function guardedCall(requestId) {
-  const { status, replayed } = await guard.execute({ requestId, action: 'buy', payload: ORDER, run: () => FILL });
-  if (status !== 'settled' || replayed) throw new Error(`${requestId} did not run`);
+/** Each side has a file of its own, so that all grow alike and none pays for another's checkpoints. */
+async function guardedSide(name, callers) {
+  const guard = await openGuard({ path: join(folder, `guard-${callers}.db`) });
+  async function call(requestId) {
+    const { status, replayed } = await guard.execute({ requestId, action: 'buy', payload: ORDER, run: () => FILL });
+    if (status !== 'settled' || replayed) throw new Error(`${requestId} did not run`);
+  }
+  return { name, call, callers, elapsedMs: 0, store: guard };
 }
 
-const bare = { name: 'two bare synced commits', call: bareCommits, callers: 1, elapsedMs: 0 };
+const bare = { name: 'two bare synced commits', call: bareCommits, callers: 1, elapsedMs: 0, store: database };
 const sides = [
   bare,
-  { name: 'guarded, one caller', call: guardedCall, callers: 1, elapsedMs: 0 },
-  { name: 'guarded, two callers', call: guardedCall, callers: 2, elapsedMs: 0 },
-  { name: 'guarded, 16 callers', call: guardedCall, callers: 16, elapsedMs: 0 },
+  await guardedSide('guarded, one caller', 1),
+  await guardedSide('guarded, two callers', 2),
+  await guardedSide('guarded, 16 callers', 16),
 ];
 
 async function takeTurn({ call, callers }) {
@@ -61,8 +65,7 @@ try {
     }
   }
 } finally {
-  database.close();
-  await guard.close();
+  for (const { store } of sides) await store.close();
   rmSync(folder, { recursive: true });
 }
 
