@@ -130,9 +130,10 @@ export class Guard {
   }
 
   /** Makes a gate FINAL with this outcome, whatever the votes. */
-  decide(gate: string, decision: Decision): Promise<Gate>;
+  decide(gate: string, decision: Decision | string): Promise<Gate>;
   decide(decision: Decision & { gate: string }): Promise<Gate>;
-  async decide(first: string | Decision, fields?: Decision): Promise<Gate> {
+  async decide(first: string | Decision, decision?: Decision | string): Promise<Gate> {
+    const fields = typeof decision === 'string' ? { outcome: decision } : decision;
     const given = input.checked('decide', input.decision, withGate(first, fields));
     const [outcome, evidence] = [outcomeText(given.outcome), input.storedEvidence(given.evidence)];
     return this.#updateGate(given.gate, (record) => gates.decide(record, outcome, evidence));

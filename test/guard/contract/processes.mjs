@@ -62,7 +62,7 @@ export function processes(newStore) {
 
   test('eight processes with ids of their own pass one gate once', async () => {
     const { store, effects, race } = await setUp();
-    await (await store.open()).decide('g', { outcome: 'home' });
+    await (await store.open()).decide('g', 'home');
     const seen = await race(...eight((n) => ({ ids: [`pay:${n}`], gate: 'g' })));
     expect(effects()).toHaveLength(1);
     expect(seen.filter(({ status }) => status === 'blocked')).toHaveLength(7);
