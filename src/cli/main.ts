@@ -3,6 +3,7 @@ import { Command, CommanderError } from 'commander';
 import { InputError } from '../model/input-error.js';
 import { EXIT, printProblem, VERSION } from './console.js';
 import { addProbeCommand } from './probe.js';
+import { addReceiptsCommand } from './receipts.js';
 import { addRunCommand } from './run.js';
 import { addScanCommand } from './scan.js';
 import { addSidecarCommand } from './sidecar.js';
@@ -18,6 +19,7 @@ addScanCommand(program);
 addRunCommand(program);
 addProbeCommand(program);
 addSidecarCommand(program);
+addReceiptsCommand(program);
 
 // A reader such as `head` may leave early, which must not change the exit code.
 process.stdout.on('error', (error: NodeJS.ErrnoException) => {
