@@ -17,13 +17,31 @@ const keyValues = (attributes) =>
 const hex = (number, length) => number.toString(16).padStart(length, '0');
 const nanoseconds = (ms) => String((BigInt(TIME_MARK) << 32n) + BigInt(ms) * 1_000_000n);
 
-function attributesOf(index, isClient) {
-  if (!isClient)
-    return {
-      'db.system.name': 'postgresql',
-      'db.query.text': 'SELECT * FROM orders WHERE id = $1',
-      'server.address': 'db.internal',
-    };
+const ROOT = {
+  'http.request.method': 'GET',
+  'url.path': '/checkout',
+  'url.scheme': 'https',
+  'http.route': '/checkout',
+  'http.response.status_code': 200,
+};
+const QUERY = {
+  'db.system.name': 'postgresql',
+  'db.query.text': 'SELECT * FROM orders WHERE id = $1',
+  'server.address': 'db.internal',
+};
+
+/** The spans that are not HTTP client spans: a server's root, then queries and internal steps by turns. */
+function otherSpan(position) {
+  if (!position) return { name: 'GET /checkout', kind: 2, attributes: keyValues(ROOT) };
+  if (position % 2) return { name: 'SELECT orders', kind: 3, attributes: keyValues(QUERY) };
+  return {
+    name: 'render',
+    kind: 1,
+    attributes: keyValues({ 'app.step': position, 'app.template': 'checkout/summary', 'app.tenant': 'acme' }),
+  };
+}
+
+function requestAttributes(index) {
   const isPlanted = index <= 2;
   const isWrite = isPlanted || index % 3 === 0;
   return {
@@ -49,11 +67,9 @@ export function templateBatch(clientShare) {
       traceId: TRACE_MARK + hex(trace + 1, 24),
       spanId: hex(index + 1, 16),
       ...(position > 0 && { parentSpanId: hex(index - position + 1, 16) }),
-      name: isClient ? 'HTTP' : 'query',
-      kind: isClient ? 3 : 1,
       startTimeUnixNano: nanoseconds(start),
       endTimeUnixNano: nanoseconds(start + (position ? 20 : 500)),
-      attributes: keyValues(attributesOf(index, isClient)),
+      ...(isClient ? { name: 'HTTP', kind: 3, attributes: keyValues(requestAttributes(index)) } : otherSpan(position)),
     };
   });
   return {

@@ -18,6 +18,8 @@ const LACKING: Partial<Record<BlindSpotReason, Need>> = {
 /** Counts what the audit could not see, by reason and service. */
 export class BlindSpotLog {
   readonly #entries = new Map<string, BlindSpot>();
+  /** The entry that each reason last went to, which is nearly always the next one too. */
+  readonly #lastOf = new Map<BlindSpotReason, BlindSpot>();
   readonly #rules: RuleSet;
   readonly #onCount: ((reason: BlindSpotReason, count: number) => void) | undefined;
 
@@ -44,16 +46,27 @@ export class BlindSpotLog {
   }
 
   #add(reason: BlindSpotReason, service: string, count: number): BlindSpot {
-    const key = `${reason} ${service}`;
-    let entry = this.#entries.get(key);
-    if (!entry) {
-      if (this.#entries.size >= MAX_ENTRIES && service !== OTHER_SERVICES)
-        return this.#add(reason, OTHER_SERVICES, count);
-      entry = { reason, service, rules: this.#rules.ids(LACKING[reason]), count: 0, ...BLIND_SPOT_TEXTS[reason] };
-      this.#entries.set(key, entry);
-    }
+    const last = this.#lastOf.get(reason);
+    const entry = last?.service === service ? last : this.#entryFor(reason, service);
     entry.count += count;
     this.#onCount?.(reason, count);
+    return entry;
+  }
+
+  #entryFor(reason: BlindSpotReason, service: string): BlindSpot {
+    const key = `${reason} ${service}`;
+    const known = this.#entries.get(key);
+    if (!known && this.#entries.size >= MAX_ENTRIES && service !== OTHER_SERVICES)
+      return this.#entryFor(reason, OTHER_SERVICES);
+    const entry = known ?? {
+      reason,
+      service,
+      rules: this.#rules.ids(LACKING[reason]),
+      count: 0,
+      ...BLIND_SPOT_TEXTS[reason],
+    };
+    this.#entries.set(key, entry);
+    this.#lastOf.set(reason, entry);
     return entry;
   }
 }

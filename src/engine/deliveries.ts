@@ -1,5 +1,6 @@
-import type { Attempt } from '../model/attempt.js';
+import { type Attempt, isWrite } from '../model/attempt.js';
 import { startedAfter } from '../model/comparison.js';
+import { type Key, spanKey } from './key.js';
 import { Recent } from './recent.js';
 
 const REMEMBERED_REQUESTS = 10_000;
@@ -20,20 +21,24 @@ function arrivedTwice(first: Attempt, second: Attempt): boolean {
 
 /** The server spans of writes, by the client span that is their parent. */
 export class Deliveries {
-  readonly #byParent = new Recent<Attempt[]>(REMEMBERED_REQUESTS);
-  isEmpty = true;
+  readonly #byParent = new Recent<Attempt[], Key>(REMEMBERED_REQUESTS);
+  #isEmpty = true;
 
-  add(delivery: Attempt, parentSpanId: string): void {
-    const key = `${delivery.tenant} ${delivery.traceId}${parentSpanId}`;
+  /** Returns how many there now are below that span. */
+  add(delivery: Attempt, parentSpanId: string): number {
+    const key = spanKey(delivery.tenant, { traceId: delivery.traceId, spanId: parentSpanId });
     const known = this.#byParent.get(key) ?? [];
-    if (known.length < MAX_PER_REQUEST && !known.some(({ spanId }) => spanId === delivery.spanId))
-      this.#byParent.set(key, [...known, delivery]);
-    this.isEmpty = false;
+    if (known.length < MAX_PER_REQUEST && !known.some(({ spanId }) => spanId === delivery.spanId)) known.push(delivery);
+    this.#byParent.set(key, known);
+    this.#isEmpty = false;
+    return known.length;
   }
 
   /** Two arrivals of one request, the first of which may have executed. */
-  repeated({ tenant, traceId, spanId }: Attempt): [Attempt, Attempt] | undefined {
-    const known = (!this.isEmpty && this.#byParent.get(`${tenant} ${traceId}${spanId}`)) || [];
+  repeated(request: Attempt): [Attempt, Attempt] | undefined {
+    const known =
+      this.#isEmpty || !isWrite(request.request) ? undefined : this.#byParent.get(spanKey(request.tenant, request));
+    if (!known) return undefined;
     for (const first of known) {
       const second = known.find((other) => other !== first && arrivedTwice(first, other));
       if (second) return [first, second];

@@ -1,7 +1,8 @@
 import type { Attempt } from '../model/attempt.js';
 import { CLOSING_LAG_MS } from '../model/comparison.js';
+import type { Key } from './key.js';
 import { Recent } from './recent.js';
-import { channelOf, scopeOf } from './scope.js';
+import { channelKey, channelOf, scopeOf } from './scope.js';
 import type { TrackedOperation } from './tracked-operation.js';
 
 const REMEMBERED_READS = 5000;
@@ -42,7 +43,7 @@ interface Channel {
 export class DoubtfulWrites {
   readonly #writeOf = new Map<TrackedOperation, Attempt>();
   readonly #byKey = new Map<string, Set<TrackedOperation>>();
-  readonly #channels = new Map<string, Channel>();
+  readonly #channels = new Map<Key, Channel>();
   /** When a place with a doubtful write was last read, by scope and by caller. */
   readonly #readAt = new Recent<number>(REMEMBERED_READS);
 
@@ -56,8 +57,8 @@ export class DoubtfulWrites {
     this.remove(operation);
     const write = operation.doubtfulAttempts().at(-1);
     if (!write) return;
-    const channel = this.#channels.get(channelOf(write)) ?? { places: new Map(), last: write };
-    this.#channels.set(channelOf(write), Object.assign(channel, { last: write }));
+    const channel = this.#channels.get(channelKey(write)) ?? { places: new Map(), last: write };
+    this.#channels.set(channelKey(write), Object.assign(channel, { last: write }));
     this.#writeOf.set(operation, write);
     for (const place of placesOfWrite(write)) {
       const key = `${scopeOf(write)} ${place}`;
@@ -69,7 +70,7 @@ export class DoubtfulWrites {
   remove(operation: TrackedOperation): void {
     const write = this.#writeOf.get(operation);
     if (!write) return;
-    const { places } = this.#channels.get(channelOf(write)) as Channel;
+    const { places } = this.#channels.get(channelKey(write)) as Channel;
     for (const place of placesOfWrite(write)) {
       const key = `${scopeOf(write)} ${place}`;
       const operations = this.#byKey.get(key);
@@ -79,13 +80,13 @@ export class DoubtfulWrites {
       if (left) places.set(place, left);
       else places.delete(place);
     }
-    if (!places.size) this.#channels.delete(channelOf(write));
+    if (!places.size) this.#channels.delete(channelKey(write));
     this.#writeOf.delete(operation);
   }
 
   /** A read resolves the writes of its own scope. For those of others it is only noted. */
   checkWith(read: Attempt): void {
-    const channel = this.#channels.size ? this.#channels.get(channelOf(read)) : undefined;
+    const channel = this.#channels.size ? this.#channels.get(channelKey(read)) : undefined;
     if (!channel) return;
     for (const place of placesSeenBy(read)) {
       if (!channel.places.has(place)) continue;
@@ -110,7 +111,7 @@ export class DoubtfulWrites {
 
   /** Whether this could be the resend of a doubtful write that was hashed under another secret. */
   hasIncomparable(attempt: Attempt): boolean {
-    const last = this.#channels.size ? this.#channels.get(channelOf(attempt))?.last : undefined;
+    const last = this.#channels.size ? this.#channels.get(channelKey(attempt))?.last : undefined;
     return last !== undefined && last.secretId !== attempt.secretId && last.request.route === attempt.request.route;
   }
 }

@@ -2,15 +2,21 @@ import { type Attempt, isWrite, kindOf } from '../model/attempt.js';
 import type { BlindSpotReason } from '../model/blind-spot.js';
 import { CLOCK_ERROR_MS } from '../model/comparison.js';
 import type { AuditOptions } from '../model/options.js';
+import { encodeFacts } from '../projection/evidence-stamp.js';
 import { keyRelation } from '../rules/pairs.js';
 import { BlindSpotLog } from './blind-spot-log.js';
 import { Cascades } from './cascades.js';
 import { Deliveries } from './deliveries.js';
+import { DormantAttempts } from './dormant-attempts.js';
 import { DoubtfulWrites } from './doubtful-writes.js';
-import { Linker, type LinkKeys, linkKeysOf } from './linker.js';
+import { type Key, spanKey, traceKey } from './key.js';
+import { filingKeysOf, isUnplaced, type LinkKeys, linkKeysOf } from './link-keys.js';
+import { Linker } from './linker.js';
+import { countMissingEvidence } from './missing-evidence.js';
+import { OperationIndex } from './operation-index.js';
 import { Recent } from './recent.js';
 import { type Detection, RuleSet } from './rule-set.js';
-import { channelOf, isUnscoped } from './scope.js';
+import { channelOf } from './scope.js';
 import { SpentQuotas } from './spent-quotas.js';
 import { TrackedOperation } from './tracked-operation.js';
 import { UpstreamReports } from './upstream-reports.js';
@@ -19,14 +25,14 @@ import { TIER, Window } from './window.js';
 // Heap sizes on 64-bit Node, checked by `npm run bench:window`.
 const OPERATION_BYTES = 260;
 const ATTEMPT_BYTES = 960;
-const KEY_BYTES = 210;
+const KEY_BYTES = 90;
 const DOUBTFUL_PLACE_BYTES = 500;
 const REMEMBERED_PROTECTIONS = 2000;
 
 export interface EngineSettings {
   onBlindSpot?: (reason: BlindSpotReason, count: number) => void;
-  /** Server spans will be given to `observeDelivery`. */
-  seesServers?: boolean;
+  /** Writes can be found by span and by trace, as exported spans need: see `observeDelivery` and `takeUnplaced`. */
+  findsSpans?: boolean;
 }
 
 export interface Observation {
@@ -34,6 +40,8 @@ export interface Observation {
   /** The attempt's place in its operation, from 1. */
   number: number;
   detections: Detection[];
+  /** The attempt's evidence without its times, if that had to be encoded. */
+  facts: string | undefined;
 }
 
 /**
@@ -46,8 +54,11 @@ export class Engine {
   readonly #limits: AuditOptions['window'];
   readonly #rules: RuleSet;
   readonly #quotas: SpentQuotas;
-  readonly #linker: Linker;
+  readonly #findsSpans: boolean;
+  readonly #index = new OperationIndex((key) => this.#wake(key));
   readonly #doubtful = new DoubtfulWrites();
+  readonly #linker = new Linker(this.#index, this.#doubtful);
+  readonly #dormant = new DormantAttempts();
   readonly #window = new Window();
   /** In doubt or retried, and not judged since their last attempt. */
   readonly #unsettled = new Set<TrackedOperation>();
@@ -56,9 +67,12 @@ export class Engine {
   /** By trace: when the guard was last called, or a key last repeated. */
   readonly #protectedAt = new Recent<number>(REMEMBERED_PROTECTIONS);
   #agedAt: number | undefined;
+  #now = Number.NaN;
+  /** The attempt that was last found to stand alone, with its keys. */
+  #alone: { attempt: Attempt; keys: LinkKeys } | undefined;
 
-  constructor(options: AuditOptions, { onBlindSpot, seesServers = false }: EngineSettings = {}) {
-    this.#linker = new Linker(this.#doubtful, seesServers);
+  constructor(options: AuditOptions, { onBlindSpot, findsSpans = false }: EngineSettings = {}) {
+    this.#findsSpans = findsSpans;
     this.#limits = options.window;
     this.upstreamReports = new UpstreamReports(options.window.maxAgeMs);
     this.#rules = new RuleSet(options.rules);
@@ -67,38 +81,81 @@ export class Engine {
   }
 
   get held(): { operations: number; estimatedBytes: number } {
-    return { operations: this.#window.size, estimatedBytes: this.#window.bytes };
+    return {
+      operations: this.#window.size + this.#dormant.size,
+      estimatedBytes: this.#window.bytes + this.#dormant.bytes,
+    };
   }
 
-  /** @param known The operation that an earlier view of this attempt, still in flight then, was given. */
-  observe(attempt: Attempt, now: number, known?: TrackedOperation): Observation {
-    const expired = this.expire(now);
+  /** Whether an attempt simply succeeded and shares no key with any operation, so that no other can bear on it. */
+  standsAlone(attempt: Attempt, known: TrackedOperation | undefined): boolean {
+    if (attempt.response.outcome !== 'succeeded' || (known && known.attemptCount > 1)) return false;
     const keys = linkKeysOf(attempt);
-    if (!known) this.#countMissingEvidence(attempt, keys);
-    const operation = known ?? this.#linker.find(attempt, keys) ?? new TrackedOperation(attempt);
-    const number = operation.put(attempt);
+    this.#alone = this.#linker.hasCandidates(keys, known) ? undefined : { attempt, keys };
+    return this.#alone !== undefined;
+  }
 
-    if (attempt.request.effect === 'read' && attempt.response.outcome === 'succeeded')
-      this.#doubtful.checkWith(attempt);
-    const keyHolder = this.#linker.takeKeyConflict(attempt, operation, keys);
+  /**
+   * @param known The operation that an earlier view of this attempt, still in flight then, was given.
+   * @param isFinal No later view of it will come.
+   */
+  observe(attempt: Attempt, now: number, known?: TrackedOperation, isFinal = true): Observation {
+    const detections = now === this.#now ? [] : this.expire(now);
+    const aloneWith = this.#alone?.attempt === attempt ? this.#alone.keys : undefined;
+    this.#alone = undefined;
+    const keys = aloneWith ?? linkKeysOf(attempt);
+    const hasCandidates = !aloneWith && this.#linker.hasCandidates(keys, known);
+    if (!known) this.#countBlindSpots(attempt, hasCandidates && this.#linker.hasIncomparableNeighbour(attempt, keys));
+    const found = known ?? (hasCandidates ? this.#linker.find(attempt, keys) : undefined);
+    const operation = found ?? new TrackedOperation(attempt);
+    const number = found ? found.put(attempt) : 1;
+
+    const { outcome, status = 0, limits } = attempt.response;
+    if (attempt.request.effect === 'read' && outcome === 'succeeded') this.#doubtful.checkWith(attempt);
+    const keyHolder = hasCandidates || known ? this.#linker.takeKeyConflict(attempt, operation, keys) : undefined;
     const spentQuota = this.#quotas.observe(attempt, now);
     const deliveries = this.#deliveries.repeated(attempt);
     const isProtected = this.#noteProtection(attempt, operation);
-    const detections =
-      operation.attemptCount > 1 || keyHolder || spentQuota || deliveries
-        ? this.#rules.run('each-attempt', { operation, attempt, keyHolder, spentQuota, deliveries, isProtected })
-        : [];
-    const { status = 0, limits } = attempt.response;
+    if (operation.attemptCount > 1 || keyHolder || spentQuota || deliveries)
+      detections.push(
+        ...this.#rules.run('each-attempt', { operation, attempt, keyHolder, spentQuota, deliveries, isProtected }),
+      );
     if (status >= 400 || limits?.malformed) detections.push(...this.#judgeUpstream(operation, attempt, now));
 
-    this.#keep(operation, operation.latest === attempt ? keys : linkKeysOf(operation.latest), now);
-    return { operation, number, detections: expired.length ? [...expired, ...detections] : detections };
+    const latestKeys = operation.latest === attempt ? keys : linkKeysOf(operation.latest);
+    if (hasCandidates) this.#linker.markLateOverlaps(operation, latestKeys);
+    const filingKeys = filingKeysOf(operation, latestKeys, this.#findsSpans);
+    const maySleep =
+      isFinal && !hasCandidates && filingKeys.length > 0 && operation.succeededAtOnce && !operation.hasReportedAnything;
+    const facts = maySleep ? encodeFacts(attempt) : undefined;
+    const isAsleep = facts !== undefined && this.#dormant.add(attempt, facts, filingKeys, now);
+    if (!isAsleep && (filingKeys.length || operation.attemptCount > 1)) this.#keep(operation, filingKeys, now);
+    else if (found) this.#forget(operation);
+    this.#makeRoom(now);
+    return { operation, number, detections, facts };
+  }
+
+  /** The operation of a write that has been observed, while it is in the window. */
+  operationOf(span: Key): TrackedOperation | undefined {
+    return this.#index.get(span).at(-1);
+  }
+
+  /** Forgets and returns the stock writes of a trace for which `isPlaced` holds, to be observed again in their job. */
+  takeUnplaced(tenant: string, traceId: string, isPlaced: (write: Attempt) => boolean): Attempt[] {
+    return [...this.#index.get(traceKey(tenant, traceId))].flatMap((operation) => {
+      const writes = operation.attempts.filter(
+        (write) => write.traceId === traceId && isUnplaced(write) && isPlaced(write),
+      );
+      if (writes.length === operation.attempts.length) this.#forget(operation);
+      return writes;
+    });
   }
 
   /** Takes a server span of a write. Two below one client span show a resend that the client never made. */
-  observeDelivery(delivery: Attempt, parentSpanId: string): Detection[] {
-    this.#deliveries.add(delivery, parentSpanId);
-    const operation = this.#linker.findBySpan({ ...delivery, spanId: parentSpanId });
+  observeDelivery(delivery: Attempt): Detection[] {
+    const { parentSpanId = '' } = delivery;
+    if (this.#deliveries.add(delivery, parentSpanId) < 2) return [];
+    const operation = this.operationOf(spanKey(delivery.tenant, { traceId: delivery.traceId, spanId: parentSpanId }));
     const attempt = operation?.attempts.find(({ spanId }) => spanId === parentSpanId);
     const deliveries = attempt && this.#deliveries.repeated(attempt);
     return operation && attempt && deliveries
@@ -124,11 +181,13 @@ export class Engine {
 
   /** Settles and forgets what is older than the window. */
   expire(now: number): Detection[] {
+    this.#now = now;
     const cutoff = now - this.#limits.maxAgeMs;
+    while (this.#dormant.oldestAddedAt() < cutoff) this.#dormant.dropOldest();
     const detections: Detection[] = [];
     for (let old = this.#window.anyTouchedBefore(cutoff); old; old = this.#window.anyTouchedBefore(cutoff)) {
       detections.push(...this.settle(old));
-      this.forget(old);
+      this.#forget(old);
     }
     this.#quotas.expire(cutoff);
     this.#agedAt ??= now;
@@ -158,60 +217,51 @@ export class Engine {
     return detections;
   }
 
-  #keep(operation: TrackedOperation, keys: LinkKeys, now: number): void {
-    const wasRetried = operation.attemptCount > 1;
-    if (!this.#linker.remember(operation, keys) && !wasRetried) {
-      this.forget(operation);
-      return;
-    }
+  #wake(key: Key): void {
+    const woken = this.#dormant.wake(key);
+    if (woken) for (const { attempt, keys } of woken) this.#keep(new TrackedOperation(attempt), keys, this.#now);
+  }
+
+  #keep(operation: TrackedOperation, filingKeys: readonly Key[], now: number): void {
+    this.#linker.remember(operation, filingKeys);
     this.#doubtful.update(operation);
+    const wasRetried = operation.attemptCount > 1;
     const doubtfulPlaces = this.#doubtful.placesOf(operation);
     if (doubtfulPlaces || wasRetried) this.#unsettled.add(operation);
     if (wasRetried) this.#cascades.add(operation);
-    let bytes = OPERATION_BYTES + doubtfulPlaces * DOUBTFUL_PLACE_BYTES;
+    let bytes = OPERATION_BYTES + filingKeys.length * KEY_BYTES + doubtfulPlaces * DOUBTFUL_PLACE_BYTES;
     for (const { request } of operation.attempts)
       bytes += ATTEMPT_BYTES + request.resource.length + request.route.length;
-    for (const key of operation.indexKeys) bytes += KEY_BYTES + key.length;
     const settledTier = isWrite(operation.latest.request) ? TIER.write : TIER.notAWrite;
     this.#window.touch(operation, doubtfulPlaces ? TIER.doubtfulWrite : settledTier, bytes, now);
+  }
 
-    while (this.#window.bytes > this.#limits.maxBytes) {
-      const evicted = this.#window.leastWorthKeeping() as TrackedOperation;
-      this.blindSpots.countEviction(evicted.latest.service, now - evicted.touchedAt);
-      this.forget(evicted);
+  /** Dormant attempts rank with the writes that are not in doubt, and of those the oldest goes first. */
+  #makeRoom(now: number): void {
+    while (this.#window.bytes + this.#dormant.bytes > this.#limits.maxBytes) {
+      const dormantSince = this.#dormant.oldestAddedAt();
+      const least = this.#window.leastWorthKeeping();
+      const isBelowDormant =
+        least?.tier === TIER.notAWrite || (least?.tier === TIER.write && least.touchedAt < dormantSince);
+      if (least && (isBelowDormant || !this.#dormant.size)) {
+        this.blindSpots.countEviction(least.latest.service, now - least.touchedAt);
+        this.#forget(least);
+      } else if (this.#dormant.size) {
+        this.blindSpots.countEviction(this.#dormant.dropOldest(), now - dormantSince);
+      }
     }
   }
 
-  forget(operation: TrackedOperation): void {
+  #forget(operation: TrackedOperation): void {
     this.#linker.forget(operation);
     this.#doubtful.remove(operation);
     this.#unsettled.delete(operation);
     this.#window.remove(operation);
   }
 
-  #countMissingEvidence(attempt: Attempt, keys: LinkKeys): void {
-    const { service, request, response } = attempt;
-    if (kindOf(request) !== 'http') {
-      if (isWrite(request) && request.payload === undefined)
-        this.blindSpots.count('tool-arguments-not-captured', service);
-      return;
-    }
-    if (isWrite(request) && response.outcome !== 'not_sent') {
-      // A key that an SDK made for one call is never sent again later.
-      if (request.key?.kind !== 'generated' && (request.key?.lifetimeMs ?? 0) >= this.#limits.maxAgeMs)
-        this.blindSpots.count('key-outlives-window', service);
-      if (request.payload === undefined) this.blindSpots.count('payload-not-captured', service);
-      if (isUnscoped(attempt)) this.blindSpots.count('no-parent-span', service);
-      if (request.key === undefined) this.blindSpots.count('key-not-captured', service);
-    }
-    if ((response.status === 429 || response.status === 503) && !response.headersSeen) {
-      this.blindSpots.count('limit-headers-not-captured', service);
-    }
-    if ((response.status ?? 0) >= 400 && !attempt.precise) this.blindSpots.count('refusal-body-not-captured', service);
-    if (
-      this.#linker.hasIncomparableNeighbour(attempt, keys) ||
-      (isWrite(request) && this.#doubtful.hasIncomparable(attempt))
-    )
-      this.blindSpots.count('incomparable-hashes', service);
+  #countBlindSpots(attempt: Attempt, hasIncomparableNeighbour: boolean): void {
+    countMissingEvidence(attempt, this.#limits.maxAgeMs, this.blindSpots);
+    if (hasIncomparableNeighbour || (isWrite(attempt.request) && this.#doubtful.hasIncomparable(attempt)))
+      this.blindSpots.count('incomparable-hashes', attempt.service);
   }
 }

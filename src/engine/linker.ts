@@ -1,4 +1,4 @@
-import { type Attempt, changesState, EMPTY_PAYLOAD, failed, isWrite, kindOf } from '../model/attempt.js';
+import { type Attempt, EMPTY_PAYLOAD, failed, isWrite, kindOf } from '../model/attempt.js';
 import {
   areReruns,
   compareCallers,
@@ -13,42 +13,17 @@ import {
 import { namesAnAction } from '../projection/route-template.js';
 import { continuedAcrossTraces } from './across-traces.js';
 import type { DoubtfulWrites } from './doubtful-writes.js';
-import { OperationIndex } from './operation-index.js';
-import { channelOf, isUnscoped, scopeOf } from './scope.js';
+import type { Key } from './key.js';
+import { crowdedKey, type LinkKeys, linkKeysOf } from './link-keys.js';
+import type { OperationIndex } from './operation-index.js';
+import { isUnscoped, withinOf } from './scope.js';
 import type { TrackedOperation } from './tracked-operation.js';
-import { undoableAt, undoesAt } from './undoing.js';
+import { undoableAt } from './undoing.js';
 
 /** A request that is linked by inference follows its failure within this time, plus any stated wait. */
 const RIGHT_AFTER_MS = 60_000;
 /** A loop over items moves on to the next within this time. */
 const NEXT_ITEM_MS = 50;
-
-/** The keys under which an attempt looks for its operation. */
-export interface LinkKeys {
-  /** Scope, method and URL. */
-  url: string;
-  /** Method, URL, payload and caller, in any scope. */
-  request: string | undefined;
-  key: string | undefined;
-  invocation: string | undefined;
-}
-
-export function linkKeysOf(attempt: Attempt): LinkKeys {
-  const { method, resource, query, name, payload, caller, key, invocation } = attempt.request;
-  const url = `${scopeOf(attempt)} ${method} ${resource}?${query}`;
-  return {
-    url,
-    request:
-      payload === undefined
-        ? undefined
-        : `${channelOf(attempt)} ${method} ${resource}?${query} ${name ?? ''} ${payload} ${caller}`,
-    key: key && changesState(attempt.request) ? `${channelOf(attempt)} key ${key.hash}` : undefined,
-    invocation:
-      invocation && kindOf(attempt.request) === 'http'
-        ? `${channelOf(attempt)} call ${invocation} ${method} ${resource}`
-        : undefined,
-  };
-}
 
 /** Whether the operation's last attempt left something to resend, and this attempt came after it. */
 function follows(attempt: Attempt, { latest }: TrackedOperation): boolean {
@@ -73,15 +48,6 @@ function mayBeSameCaller(attempt: Attempt, { latest }: TrackedOperation): boolea
   return compareCallers(attempt, latest) !== 'different' || latest.response.status === 401;
 }
 
-/** Where so many traces send one request that its list overflows, each scope gets a list of its own. */
-function crowdedKey(request: string, attempt: Attempt): string {
-  return `${scopeOf(attempt)} ${request}`;
-}
-
-function spanKey({ tenant, traceId, spanId }: Pick<Attempt, 'tenant' | 'traceId' | 'spanId'>): string {
-  return `${tenant} span ${traceId}${spanId}`;
-}
-
 /** Of several operations that a resend could continue, it is credited to one whose wait is over. */
 function likeliest(attempt: Attempt, candidates: readonly TrackedOperation[]): TrackedOperation | undefined {
   return candidates.find(({ latest }) => attempt.start >= (earliestResend(latest) ?? 0)) ?? candidates[0];
@@ -89,18 +55,22 @@ function likeliest(attempt: Attempt, candidates: readonly TrackedOperation[]): T
 
 /** Decides which operation an attempt belongs to. */
 export class Linker {
-  readonly #index = new OperationIndex();
+  readonly #index: OperationIndex;
   readonly #doubtful: DoubtfulWrites;
-  readonly #filesSpans: boolean;
 
-  /** @param filesSpans Whether a write can be found by its span, for the server spans below it. */
-  constructor(doubtful: DoubtfulWrites, filesSpans: boolean) {
+  constructor(index: OperationIndex, doubtful: DoubtfulWrites) {
+    this.#index = index;
     this.#doubtful = doubtful;
-    this.#filesSpans = filesSpans;
   }
 
-  findBySpan(span: Pick<Attempt, 'tenant' | 'traceId' | 'spanId'>): TrackedOperation | undefined {
-    return this.#index.get(spanKey(span)).at(-1);
+  /** Whether any operation but its own shares a key with an attempt. Without one there is nothing to decide. */
+  hasCandidates({ url, request, key, invocation }: LinkKeys, own: TrackedOperation | undefined): boolean {
+    return (
+      this.#hasOthers(url, own) ||
+      this.#hasOthers(request, own) ||
+      this.#hasOthers(key, own) ||
+      this.#hasOthers(invocation, own)
+    );
   }
 
   find(attempt: Attempt, keys: LinkKeys): TrackedOperation | undefined {
@@ -118,29 +88,15 @@ export class Linker {
     );
   }
 
-  /** Files the operation under what a later attempt could find it by. Returns whether there is anything. */
-  remember(operation: TrackedOperation, keys: LinkKeys): boolean {
-    const { latest } = operation;
-    const mayContinue = failed(latest) || earliestResend(latest) !== undefined;
-    const write = isWrite(latest.request);
-    const known = operation.attempts.findLast((attempt) => attempt.request.payload !== undefined);
-    const request = keys.request ?? (known && linkKeysOf(known).request);
-    const wanted = [
-      (mayContinue || (write && (!request || latest.declaration))) && keys.url,
-      (mayContinue || write) && request,
-      mayContinue && keys.invocation,
-      keys.key,
-      ...undoesAt(latest),
-      ...(write && this.#filesSpans ? operation.attempts.map(spanKey) : []),
-    ].filter((key) => typeof key === 'string');
-
-    if (write && !request) this.#markLateOverlaps(operation, keys);
-    for (const displaced of this.#index.file(operation, wanted)) {
-      const { latest: pushedOut } = displaced.operation;
-      if (displaced.key === request) this.#index.move(displaced, crowdedKey(request, pushedOut));
-      else if (pushedOut.request.payload === undefined) displaced.operation.mayHaveBeenResent = true;
+  /** Files the operation under these keys and no others. */
+  remember(operation: TrackedOperation, filingKeys: readonly Key[]): void {
+    for (const displaced of this.#index.file(operation, filingKeys)) {
+      const { latest } = displaced.operation;
+      const keys = linkKeysOf(latest);
+      if (displaced.key === keys.request) this.#index.move(displaced, crowdedKey(displaced.key, latest));
+      else if (displaced.key === keys.url && latest.request.payload === undefined)
+        displaced.operation.mayHaveBeenResent = true;
     }
-    return wanted.length > 0;
   }
 
   forget(operation: TrackedOperation): void {
@@ -154,7 +110,8 @@ export class Linker {
     // A redirect carries the key to a second path, rightly.
     const redirected = ({ attempts }: TrackedOperation) => attempts.some((a) => a.response.outcome === 'redirected');
     const { outcome } = attempt.response;
-    if (!keys.key || operation.keyWasReused || outcome === 'pending' || outcome === 'not_sent') return undefined;
+    if (keys.key === undefined || operation.keyWasReused || outcome === 'pending' || outcome === 'not_sent')
+      return undefined;
     if (redirected(operation)) return undefined;
 
     const holder = sharers
@@ -177,6 +134,11 @@ export class Linker {
     return this.#index.get(keys.url).some(({ latest }) => latest.secretId !== attempt.secretId);
   }
 
+  #hasOthers(key: Key | undefined, own: TrackedOperation | undefined): boolean {
+    const filed = this.#index.get(key);
+    return filed.length > 1 || (filed.length === 1 && filed[0] !== own);
+  }
+
   #byKey(attempt: Attempt, keys: LinkKeys): TrackedOperation | undefined {
     return this.#index
       .get(keys.key)
@@ -189,10 +151,10 @@ export class Linker {
   #byPayload(attempt: Attempt, keys: LinkKeys): TrackedOperation | undefined {
     const everywhere = this.#index.get(keys.request);
     if (!everywhere.length) return undefined;
-    const scope = scopeOf(attempt);
+    const scope = withinOf(attempt);
     const equals = [
-      ...this.#index.get(crowdedKey(keys.request as string, attempt)),
-      ...everywhere.filter(({ attempts }) => attempts.some((other) => scopeOf(other) === scope)),
+      ...this.#index.get(crowdedKey(keys.request as Key, attempt)),
+      ...everywhere.filter(({ attempts }) => attempts.some((other) => withinOf(other) === scope)),
     ];
     if (!equals.length) return undefined;
     if (isUnscoped(attempt)) {
@@ -218,10 +180,10 @@ export class Linker {
     const equals = this.#index.get(keys.request);
     if (!equals.length) return undefined;
     // Those in its own scope have been judged already.
-    const scope = isUnscoped(attempt) ? undefined : scopeOf(attempt);
+    const scope = isUnscoped(attempt) ? undefined : withinOf(attempt);
     return continuedAcrossTraces(
       attempt,
-      equals.filter(({ latest }) => scopeOf(latest) !== scope),
+      equals.filter(({ latest }) => withinOf(latest) !== scope),
       this.#doubtful,
     );
   }
@@ -297,7 +259,9 @@ export class Linker {
   }
 
   /** A write that starts late in one that is then given up on may be its resend, or the next item of a worker. */
-  #markLateOverlaps(operation: TrackedOperation, keys: LinkKeys): void {
+  markLateOverlaps(operation: TrackedOperation, keys: LinkKeys): void {
+    if (!isWrite(operation.latest.request) || operation.attempts.some(({ request }) => request.payload !== undefined))
+      return;
     const startsLateIn = (a: Attempt, b: Attempt) =>
       b.response.status === undefined && a.start > (b.start + b.end) / 2 && a.start < b.end;
     for (const other of this.#index.get(keys.url)) {

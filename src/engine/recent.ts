@@ -1,18 +1,18 @@
 /** Remembers at least the last `capacity` entries and at most twice as many, at a constant cost for each. */
-export class Recent<Value> {
-  #current = new Map<string, Value>();
-  #previous = new Map<string, Value>();
+export class Recent<Value, Name = string> {
+  #current = new Map<Name, Value>();
+  #previous = new Map<Name, Value>();
   readonly #capacity: number;
 
   constructor(capacity: number) {
     this.#capacity = capacity;
   }
 
-  get(key: string): Value | undefined {
+  get(key: Name): Value | undefined {
     return this.#current.get(key) ?? this.#previous.get(key);
   }
 
-  set(key: string, value: Value): void {
+  set(key: Name, value: Value): void {
     if (this.#current.size >= this.#capacity) this.age();
     this.#current.set(key, value);
   }

@@ -42,7 +42,7 @@ function toFinding({ rule, severity }: ActiveRule, verdict: Verdict, operation: 
     spanId,
     related: verdict.related.map((other) => ({ traceId: other.traceId, spanId: other.spanId })),
     ...place,
-    operationId: operation.id,
+    operationId: verdict.attempt.knownAs ?? operation.id,
   };
 }
 

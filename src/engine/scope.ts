@@ -1,4 +1,5 @@
 import type { Attempt } from '../model/attempt.js';
+import { extend, type Key, SEED } from './key.js';
 
 /** With neither a parent span nor a declared operation, nothing bounds which requests belong together. */
 export function isUnscoped({ parentless, declaration }: Attempt): boolean {
@@ -14,8 +15,20 @@ export function channelNamed(tenant: string, service: string, upstream: string):
   return `${tenant} ${service} ${upstream}`;
 }
 
-/** Names the requests to one upstream among which equal ones are taken for one action. */
+/** Most requests are on the channel of the one before. */
+const last = { tenant: '', service: '', upstream: '', key: 0 };
+
+export function channelKey({ tenant = '', service, request: { upstream } }: Attempt): Key {
+  if (upstream !== last.upstream || service !== last.service || tenant !== last.tenant)
+    Object.assign(last, { tenant, service, upstream, key: extend(extend(extend(SEED, tenant), service), upstream) });
+  return last.key;
+}
+
+/** Within a channel, names the requests among which equal ones are taken for one action. */
+export function withinOf({ declaration, parentless, secretId, traceId }: Attempt): string {
+  return declaration?.id ?? (parentless ? secretId : traceId);
+}
+
 export function scopeOf(attempt: Attempt): string {
-  const within = attempt.declaration?.id ?? (attempt.parentless ? attempt.secretId : attempt.traceId);
-  return `${channelOf(attempt)} ${within}`;
+  return `${channelOf(attempt)} ${withinOf(attempt)}`;
 }

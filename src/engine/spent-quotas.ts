@@ -64,6 +64,7 @@ export class SpentQuotas {
   }
 
   expire(olderThan: number): void {
+    if (!this.#entries.size) return;
     for (const [key, { touchedAt }] of this.#entries) {
       if (touchedAt >= olderThan) break;
       this.#entries.delete(key);

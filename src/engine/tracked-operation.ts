@@ -3,10 +3,12 @@ import { startedAfter } from '../model/comparison.js';
 import { RULE_IDS, type RuleId } from '../model/finding.js';
 import { operationIdOf } from '../model/fingerprint.js';
 import type { Operation } from '../model/operation.js';
+import type { Key } from './key.js';
 
 /** Keeps the cost of each rule constant. It exceeds the longest run that a threshold may ask for. */
 const MAX_KEPT_ATTEMPTS = 16;
 const RECENT_ATTEMPTS = 11;
+const NO_KEYS: readonly Key[] = [];
 
 /** An operation with the engine's bookkeeping. */
 export class TrackedOperation implements Operation {
@@ -16,7 +18,7 @@ export class TrackedOperation implements Operation {
   /** Its key has been seen with another request, which is reported once for the key. */
   keyWasReused = false;
   /** Under which it is found in the index. */
-  indexKeys: readonly string[] = [];
+  indexKeys: readonly Key[] = NO_KEYS;
 
   // Its place in the window.
   tier = -1;
@@ -39,7 +41,7 @@ export class TrackedOperation implements Operation {
   }
 
   get latest(): Attempt {
-    return this.attempts.at(-1) as Attempt;
+    return this.attempts[this.attempts.length - 1] as Attempt;
   }
 
   get succeededAtOnce(): boolean {
@@ -94,6 +96,10 @@ export class TrackedOperation implements Operation {
 
   checkedAt(attempt: Attempt): number | undefined {
     return this.#checks?.get(attempt.spanId);
+  }
+
+  get hasReportedAnything(): boolean {
+    return this.#reported !== 0;
   }
 
   hasReported(rule: RuleId): boolean {

@@ -49,6 +49,7 @@ export class Window {
   }
 
   anyTouchedBefore(time: number): TrackedOperation | undefined {
-    return this.#queues.find(({ oldest }) => oldest && oldest.touchedAt < time)?.oldest;
+    for (const { oldest } of this.#queues) if (oldest && oldest.touchedAt < time) return oldest;
+    return undefined;
   }
 }

@@ -153,9 +153,12 @@ export function kindOf({ method }: RequestFacts): AttemptKind {
 export interface Attempt {
   traceId: string;
   spanId: string;
+  parentSpanId?: string | undefined;
   service: string;
   /** Set by the sidecar, which never compares one tenant's requests with another's. */
-  tenant?: string;
+  tenant?: string | undefined;
+  /** The id under which an earlier audit knew its operation, which is the one that people have seen. */
+  knownAs?: string | undefined;
   /** The span has no parent, so its trace says nothing about which requests belong together. */
   parentless: boolean;
   start: number;

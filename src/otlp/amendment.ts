@@ -2,8 +2,12 @@ import { FINDING_NAME } from '../model/attribute-names.js';
 import type { Finding } from '../model/finding.js';
 import { findingSpanAttributes, findingSpanId } from '../model/finding-attributes.js';
 import { SPAN_KIND } from './spans.js';
+import type { ByteString } from './wire.js';
 
 export const SCOPE_NAME = 'retry-audit';
+
+/** So few bytes are quicker written one by one than by a call into the runtime. */
+const SHORT_EDIT = 12;
 
 export type PlainAttributes = Readonly<Record<string, string | number>>;
 
@@ -27,18 +31,29 @@ export interface Amendment {
 export interface Edit {
   start: number;
   end: number;
-  bytes: Buffer;
+  bytes: ByteString;
 }
 
 /** Every byte outside the edits is copied as it is. Insertions at one place keep their order. */
 export function applyEdits(original: Buffer, edits: Edit[]): Buffer {
-  const parts: Buffer[] = [];
-  let copied = 0;
+  const result = Buffer.allocUnsafe(original.length + growthOf(edits));
+  let [written, copied] = [0, 0];
   for (const { start, end, bytes } of edits.sort((a, b) => a.start - b.start || a.end - b.end)) {
-    parts.push(original.subarray(copied, start), bytes);
+    result.set(new Uint8Array(original.buffer, original.byteOffset + copied, start - copied), written);
+    written += start - copied;
+    if (bytes.length > SHORT_EDIT) result.write(bytes, written, 'latin1');
+    else for (let at = 0; at < bytes.length; at++) result[written + at] = bytes.charCodeAt(at);
+    written += bytes.length;
     copied = end;
   }
-  return Buffer.concat([...parts, original.subarray(copied)]);
+  original.copy(result, written, copied);
+  return result;
+}
+
+export function growthOf(edits: readonly Edit[]): number {
+  let growth = 0;
+  for (const { start, end, bytes } of edits) growth += bytes.length - (end - start);
+  return growth;
 }
 
 /** A finding span's fields, whichever encoding writes them. */

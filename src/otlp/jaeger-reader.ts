@@ -1,6 +1,6 @@
 // Reads the JSON that Jaeger's UI downloads, in which OpenTelemetry's fields have become tags.
 import { isObject, type JsonObject, numberOf, objectsIn, textOf } from './json-values.js';
-import { AUDIT_PREFIX, checkedSpan, SPAN_KIND, type SpanEntry, serviceNameOf, suggestsActivity } from './spans.js';
+import { AUDIT_PREFIX, checkedSpan, marksOfName, SPAN_KIND, type SpanEntry, serviceNameOf } from './spans.js';
 
 export function isJaegerTrace(value: unknown): value is JsonObject & { traceID: unknown } {
   return isObject(value) && 'traceID' in value && Array.isArray(value.spans);
@@ -31,7 +31,7 @@ function entryOf(span: JsonObject, processes: unknown, place: () => string): Spa
   const kind = Object.entries(SPAN_KIND).find(([name]) => name === tags['span.kind'])?.[1] ?? SPAN_KIND.internal;
   return {
     kind,
-    mentionsActivity: Object.keys(tags).some((key) => suggestsActivity(kind, key)),
+    marks: Object.keys(tags).reduce((marks, name) => marks | marksOfName(name), 0),
     mentionsAudit: Object.keys(tags).some((key) => key.startsWith(AUDIT_PREFIX)),
     decode() {
       const process = span.process ?? (isObject(processes) ? processes[textOf(span.processID) ?? ''] : undefined);

@@ -1,16 +1,16 @@
 // Reads a parsed OTLP/JSON request, in the standard spelling and in those that protobuf libraries write.
 import { isObject, type JsonObject, numberOf, objectsIn, textOf } from './json-values.js';
 import {
-  AUDIT_PREFIX,
   type BatchSpan,
   checkedSpan,
   type DecodedSpan,
+  MARK,
+  marksOfName,
   mayBeLocalRoot,
   nanosecondsToMs,
   SPAN_KIND,
   STATUS_ERROR,
   serviceNameOf,
-  suggestsActivity,
 } from './spans.js';
 
 /** `batches` is Tempo's name. */
@@ -61,14 +61,18 @@ function readAttributes(holder: unknown, place: () => string): Record<string, un
   return attributes;
 }
 
-function mentionsAudit({ attributes }: JsonObject): boolean {
-  return (
-    Array.isArray(attributes) && attributes.some((each) => isObject(each) && textOf(each.key)?.startsWith(AUDIT_PREFIX))
-  );
+function marksIn({ attributes }: JsonObject): number {
+  let marks = 0;
+  if (Array.isArray(attributes))
+    for (const each of attributes) if (isObject(each)) marks |= marksOfName(textOf(each.key) ?? '');
+  return marks;
 }
+
+const mentionsAudit = (holder: JsonObject) => (marksIn(holder) & MARK.audit) !== 0;
 
 export class JsonSpan implements BatchSpan {
   readonly kind: number;
+  readonly marks: number;
   readonly mentionsAudit: boolean;
   readonly value: JsonObject;
   readonly #service: string;
@@ -78,19 +82,13 @@ export class JsonSpan implements BatchSpan {
   constructor(value: JsonObject, service: string, scopePath: JsonPath, index: number) {
     this.kind = kindOf(value.kind);
     const { events } = value;
-    this.mentionsAudit = mentionsAudit(value) || (Array.isArray(events) && events.filter(isObject).some(mentionsAudit));
+    this.marks = marksIn(value);
+    this.mentionsAudit =
+      (this.marks & MARK.audit) !== 0 || (Array.isArray(events) && events.filter(isObject).some(mentionsAudit));
     this.value = value;
     this.#service = service;
     this.#scopePath = scopePath;
     this.#index = index;
-  }
-
-  get mentionsActivity(): boolean {
-    const { attributes } = this.value;
-    return (
-      Array.isArray(attributes) &&
-      attributes.some((each) => isObject(each) && suggestsActivity(this.kind, textOf(each.key) ?? ''))
-    );
   }
 
   get mayBeLocalRoot(): boolean {

@@ -1,4 +1,5 @@
 // Splices additions into the text of an OTLP/JSON request.
+
 import { FINDING_NAME } from '../model/attribute-names.js';
 import { findingAttributes } from '../model/finding-attributes.js';
 import {
@@ -13,6 +14,7 @@ import {
 import type { JsonPath, JsonSpan } from './json-reader.js';
 import type { JsonText, Range } from './json-text.js';
 import { isObject } from './json-values.js';
+import { utf8 } from './wire.js';
 
 function keyValues(attributes: PlainAttributes) {
   return Object.entries(attributes).map(([key, value]) => ({
@@ -32,7 +34,7 @@ function findingScope(findings: readonly TimedFinding[]) {
 }
 
 function edit({ start, end }: Range, text: string): Edit {
-  return { start, end, bytes: Buffer.from(text) };
+  return { start, end, bytes: utf8(text) };
 }
 
 class JsonSplicer {

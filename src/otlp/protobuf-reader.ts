@@ -3,19 +3,18 @@
 import type { Attributes } from '../model/span-view.js';
 import { UNKNOWN_SERVICE } from '../model/span-view.js';
 import { FIELD } from './protobuf-fields.js';
+import { marksOfAttribute } from './protobuf-marks.js';
 import {
-  ACTIVITY_MARKS,
   AUDIT_PREFIX,
   type BatchSpan,
   checkedSpan,
   type DecodedSpan,
+  MARK,
   mayBeLocalRoot,
   nanosecondsToMs,
-  SPAN_KIND,
   STATUS_ERROR,
   serviceNameOf,
   UnreadableError,
-  WRITE_MARKS,
 } from './spans.js';
 import { FieldCursor, tagOf, WIRE } from './wire.js';
 
@@ -50,16 +49,24 @@ const VALUE = {
 };
 const ARRAY_ELEMENT = message(FIELD.array.element);
 
+/** An event's name, or its first attribute's, lies within so many bytes. */
+const EVENT_HEAD_BYTES = 48;
+/** A value this short is a method or a scheme. */
+const MAX_REPEATED_VALUE = 6;
 // Two bytes on the wire can stand for an object in memory, so their number is limited.
 const MAX_SPANS = 250_000;
 /** Attributes and events of one span, and elements of one list. More are passed over. */
 const MAX_PARTS = 1024;
 
+function valueText(cursor: FieldCursor): string {
+  return cursor.end - cursor.start > MAX_REPEATED_VALUE ? cursor.text() : cursor.repeatedText();
+}
+
 /** No attribute that the audit reads nests further than a list of plain values. */
 function readValue(cursor: FieldCursor, inArray: boolean): unknown {
   let value: unknown;
   while (cursor.next()) {
-    if (cursor.tag === VALUE.string) value = cursor.text();
+    if (cursor.tag === VALUE.string) value = valueText(cursor);
     else if (cursor.tag === VALUE.boolean) value = cursor.integer() !== 0;
     else if (cursor.tag === VALUE.integer) value = cursor.integer();
     else if (cursor.tag === VALUE.double) value = cursor.bytes.readDoubleLE(cursor.start);
@@ -79,7 +86,7 @@ function readAttribute(cursor: FieldCursor, into: Record<string, unknown>): void
   let key = '';
   let value: unknown;
   while (cursor.next()) {
-    if (cursor.tag === KEY_VALUE.key) key = cursor.text();
+    if (cursor.tag === KEY_VALUE.key) key = cursor.repeatedText();
     else if (cursor.tag === KEY_VALUE.value) value = readValue(cursor.enter(), false);
   }
   if (key !== '__proto__') into[key] = value;
@@ -120,8 +127,8 @@ export class ProtobufResource extends Located {
 
 export class ProtobufSpan extends Located implements BatchSpan {
   kind = 0;
+  marks = 0;
   mentionsAudit = false;
-  mentionsActivity = false;
   readonly mayBeLocalRoot: boolean;
   readonly bytes: Buffer;
   readonly resource: ProtobufResource;
@@ -134,9 +141,17 @@ export class ProtobufSpan extends Located implements BatchSpan {
     this.scope = scope;
     let hasParent = false;
     for (const cursor = field.enter(); cursor.next(); ) {
-      if (cursor.tag === SPAN.kind) this.kind = cursor.integer();
-      else if (cursor.tag === SPAN.parentSpanId) hasParent = cursor.end > cursor.start;
+      const { tag, start, end } = cursor;
+      if (tag === SPAN.attribute) this.marks |= marksOfAttribute(this.bytes, start, end);
+      else if (tag === SPAN.kind) this.kind = cursor.integer();
+      else if (tag === SPAN.parentSpanId) hasParent = end > start;
+      else if (
+        tag === SPAN.event &&
+        this.bytes.subarray(start, Math.min(end, start + EVENT_HEAD_BYTES)).includes(AUDIT_PREFIX)
+      )
+        this.marks |= MARK.audit;
     }
+    this.mentionsAudit = (this.marks & MARK.audit) !== 0;
     this.mayBeLocalRoot = mayBeLocalRoot(this.kind, hasParent);
   }
 
@@ -170,7 +185,7 @@ export class ProtobufSpan extends Located implements BatchSpan {
       else if (tag === SPAN.traceId) span.traceId = cursor.hex();
       else if (tag === SPAN.spanId) span.spanId = cursor.hex();
       else if (tag === SPAN.parentSpanId) span.parentSpanId = cursor.hex();
-      else if (tag === SPAN.name) span.name = cursor.text();
+      else if (tag === SPAN.name) span.name = valueText(cursor);
       else if (tag === SPAN.start) span.start = nanosecondsToMs(cursor.fixed64());
       else if (tag === SPAN.end) span.end = nanosecondsToMs(cursor.fixed64());
       else if (tag === SPAN.event) events.push(readEvent(cursor.enter()));
@@ -189,16 +204,6 @@ function readService(cursor: FieldCursor): string | undefined {
   return undefined;
 }
 
-/** One search through the bytes is far cheaper than reading every attribute's key. */
-function mentioning(text: string, spans: readonly ProtobufSpan[], bytes: Buffer): ProtobufSpan[] {
-  const pattern = Buffer.from(text);
-  let mention = 0;
-  return spans.filter(({ start, end }) => {
-    if (mention >= 0 && mention < start) mention = bytes.indexOf(pattern, start);
-    return mention >= start && mention < end;
-  });
-}
-
 /** @throws MalformedError when the bytes are not protobuf, down to the fields of each span. */
 export function protobufSpans(bytes: Buffer): ProtobufSpan[] {
   const spans: ProtobufSpan[] = [];
@@ -215,13 +220,5 @@ export function protobufSpans(bytes: Buffer): ProtobufSpan[] {
       }
     }
   }
-
-  for (const span of mentioning(AUDIT_PREFIX, spans, bytes)) span.mentionsAudit = true;
-  const servers = spans.filter(({ kind }) => kind === SPAN_KIND.server);
-  const active = [
-    ...ACTIVITY_MARKS.flatMap((mark) => mentioning(mark, spans, bytes)),
-    ...WRITE_MARKS.flatMap((mark) => mentioning(mark, servers, bytes)),
-  ];
-  for (const span of active) span.mentionsActivity = true;
   return spans;
 }

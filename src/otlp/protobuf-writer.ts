@@ -6,47 +6,70 @@ import {
   applyEdits,
   type Edit,
   findingSpanFields,
+  growthOf,
   type PlainAttributes,
   SCOPE_NAME,
   type TimedFinding,
 } from './amendment.js';
 import { FIELD } from './protobuf-fields.js';
 import type { Located, ProtobufSpan } from './protobuf-reader.js';
-import { bytesField, FieldCursor, tagOf, varint, varintField, WIRE } from './wire.js';
+import {
+  type ByteString,
+  bytesField,
+  FieldCursor,
+  fieldHeader,
+  tagOf,
+  utf8,
+  varint,
+  varintField,
+  WIRE,
+} from './wire.js';
 
-const NOTHING = Buffer.alloc(0);
+/** Only this package's own few names are written. */
+const encodedKeys = new Map<string, ByteString>();
 
-function attributeFields(field: number, attributes: PlainAttributes): Buffer[] {
-  return Object.entries(attributes).map(([key, value]) => {
+function keyField(key: string): ByteString {
+  const known = encodedKeys.get(key);
+  if (known) return known;
+  const encoded = Buffer.from(bytesField(FIELD.keyValue.key, key), 'latin1').toString('latin1');
+  encodedKeys.set(key, encoded);
+  return encoded;
+}
+
+function attributeFields(field: number, attributes: PlainAttributes): ByteString {
+  let fields = '';
+  for (const key in attributes) {
+    const value = attributes[key] as string | number;
     const encoded =
-      typeof value === 'number' ? varintField(FIELD.value.integer, value) : bytesField(FIELD.value.string, value);
-    return bytesField(field, bytesField(FIELD.keyValue.key, key), bytesField(FIELD.keyValue.value, encoded));
-  });
+      typeof value === 'number' ? varintField(FIELD.value.integer, value) : bytesField(FIELD.value.string, utf8(value));
+    fields += bytesField(field, keyField(key) + bytesField(FIELD.keyValue.value, encoded));
+  }
+  return fields;
 }
 
-function timeField(field: number, eightBytes: Buffer): Buffer {
-  return Buffer.concat([varint(tagOf(field, WIRE.fixed64)), eightBytes]);
+function timeField(field: number, eightBytes: ByteString): ByteString {
+  return varint(tagOf(field, WIRE.fixed64)) + eightBytes;
 }
 
-function findingScope(findings: readonly TimedFinding[]): Buffer {
+function findingScope(findings: readonly TimedFinding[]): ByteString {
   const spans = findings.map(findingSpanFields).map((span) => {
     const time = Buffer.alloc(8);
     time.writeBigUInt64LE(BigInt.asUintN(64, span.nanoseconds));
     const ids = (['traceId', 'spanId', 'parentSpanId'] as const).map((id) =>
-      bytesField(FIELD.span[id], Buffer.from(span[id], 'hex')),
+      bytesField(FIELD.span[id], Buffer.from(span[id], 'hex').toString('latin1')),
     );
-    return bytesField(
-      FIELD.scopeSpans.span,
+    const fields = [
       ...ids,
       bytesField(FIELD.span.name, span.name),
       varintField(FIELD.span.kind, span.kind),
-      timeField(FIELD.span.start, time),
-      timeField(FIELD.span.end, time),
-      ...attributeFields(FIELD.span.attribute, span.attributes),
-    );
+      timeField(FIELD.span.start, time.toString('latin1')),
+      timeField(FIELD.span.end, time.toString('latin1')),
+      attributeFields(FIELD.span.attribute, span.attributes),
+    ];
+    return bytesField(FIELD.scopeSpans.span, fields.join(''));
   });
   const scope = bytesField(FIELD.scopeSpans.scope, bytesField(FIELD.scope.name, SCOPE_NAME));
-  return bytesField(FIELD.resourceSpans.scopeSpans, scope, Buffer.concat(spans));
+  return bytesField(FIELD.resourceSpans.scopeSpans, scope + spans.join(''));
 }
 
 function keyOf(keyValue: FieldCursor): string {
@@ -56,62 +79,61 @@ function keyOf(keyValue: FieldCursor): string {
 
 function spanEdits(span: ProtobufSpan, { attributes, events }: Amendment): Edit[] {
   const edits: Edit[] = [];
-  let endTime: Buffer = Buffer.alloc(8);
+  let endTime = '\0'.repeat(8);
   const cursor = new FieldCursor(span.bytes, span.start, span.end);
   while ((span.mentionsAudit || events.length) && cursor.next()) {
-    if (cursor.tag === tagOf(FIELD.span.end, WIRE.fixed64)) endTime = span.bytes.subarray(cursor.start, cursor.end);
+    if (cursor.tag === tagOf(FIELD.span.end, WIRE.fixed64))
+      endTime = span.bytes.toString('latin1', cursor.start, cursor.end);
     const isReplaced =
       cursor.tag === tagOf(FIELD.span.attribute, WIRE.bytes) && Object.hasOwn(attributes, keyOf(cursor.enter()));
-    if (isReplaced) edits.push({ start: cursor.fieldStart, end: cursor.end, bytes: NOTHING });
+    if (isReplaced) edits.push({ start: cursor.fieldStart, end: cursor.end, bytes: '' });
   }
-  const eventFields = events.map(({ finding }) =>
-    bytesField(
-      FIELD.span.event,
-      timeField(FIELD.event.time, endTime),
-      bytesField(FIELD.event.name, FINDING_NAME),
-      ...attributeFields(FIELD.event.attribute, findingAttributes(finding)),
-    ),
-  );
-  const added = Buffer.concat([...attributeFields(FIELD.span.attribute, attributes), ...eventFields]);
-  return [...edits, { start: span.end, end: span.end, bytes: added }];
-}
-
-function growthOf(edits: readonly Edit[]): number {
-  return edits.reduce((sum, { start, end, bytes }) => sum + bytes.length - (end - start), 0);
-}
-
-/** Adds the edit that corrects a message's length for the edits inside it. */
-function resized(message: Located, field: number, inside: Edit[]): Edit[] {
-  const header = Buffer.concat([
-    varint(tagOf(field, WIRE.bytes)),
-    varint(message.end - message.start + growthOf(inside)),
-  ]);
-  return [{ start: message.fieldStart, end: message.start, bytes: header }, ...inside];
-}
-
-function grouped<Key, Item>(items: Iterable<Item>, keyOfItem: (item: Item) => Key): [Key, Item[]][] {
-  const groups = new Map<Key, Item[]>();
-  for (const item of items) {
-    const group = groups.get(keyOfItem(item));
-    if (group) group.push(item);
-    else groups.set(keyOfItem(item), [item]);
+  let added = attributeFields(FIELD.span.attribute, attributes);
+  for (const { finding } of events) {
+    const head = timeField(FIELD.event.time, endTime) + bytesField(FIELD.event.name, FINDING_NAME);
+    added += bytesField(FIELD.span.event, head + attributeFields(FIELD.event.attribute, findingAttributes(finding)));
   }
-  return [...groups];
+  edits.push({ start: span.end, end: span.end, bytes: added });
+  return edits;
+}
+
+/** The edit that corrects a message's length once it has grown. */
+function resizing(message: Located, field: number, growth: number): Edit {
+  return {
+    start: message.fieldStart,
+    end: message.start,
+    bytes: fieldHeader(field, message.end - message.start + growth),
+  };
 }
 
 export function amendProtobuf(bytes: Buffer, amendments: ReadonlyMap<ProtobufSpan, Amendment>): Buffer {
-  const edits = grouped(amendments, ([span]) => span.resource).flatMap(([resource, inResource]) => {
-    const inside = grouped(inResource, ([span]) => span.scope).flatMap(([scope, inScope]) =>
-      resized(
-        scope,
-        FIELD.resourceSpans.scopeSpans,
-        inScope.flatMap(([span, amendment]) => resized(span, FIELD.scopeSpans.span, spanEdits(span, amendment))),
-      ),
-    );
-    const findingSpans = inResource.flatMap(([, amendment]) => amendment.findingSpans);
-    if (findingSpans.length) inside.push({ start: resource.end, end: resource.end, bytes: findingScope(findingSpans) });
-    return resized(resource, FIELD.request.resourceSpans, inside);
+  const edits: Edit[] = [];
+  const scopes = new Map<Located, { resource: Located; growth: number }>();
+  const resources = new Map<Located, { findingSpans: TimedFinding[]; growth: number }>();
+  amendments.forEach((amendment, span) => {
+    const inside = spanEdits(span, amendment);
+    const header = resizing(span, FIELD.scopeSpans.span, growthOf(inside));
+    edits.push(header, ...inside);
+    const scope = scopes.get(span.scope) ?? { resource: span.resource, growth: 0 };
+    const resource = resources.get(span.resource) ?? { findingSpans: [], growth: 0 };
+    scope.growth += growthOf(inside) + growthOf([header]);
+    for (const finding of amendment.findingSpans) resource.findingSpans.push(finding);
+    scopes.set(span.scope, scope);
+    resources.set(span.resource, resource);
   });
+  for (const [scope, { resource, growth }] of scopes) {
+    const header = resizing(scope, FIELD.resourceSpans.scopeSpans, growth);
+    edits.push(header);
+    (resources.get(resource) as { growth: number }).growth += growth + growthOf([header]);
+  }
+  for (const [resource, { findingSpans, growth }] of resources) {
+    const added = findingSpans.length ? findingScope(findingSpans) : '';
+    edits.push(resizing(resource, FIELD.request.resourceSpans, growth + added.length), {
+      start: resource.end,
+      end: resource.end,
+      bytes: added,
+    });
+  }
   return applyEdits(bytes, edits);
 }
 
@@ -121,9 +143,8 @@ export function findingsAsProtobuf(findings: readonly TimedFinding[]): Buffer {
     const name = attributeFields(FIELD.resource.attribute, { 'service.name': timed.finding.service });
     return bytesField(
       FIELD.request.resourceSpans,
-      bytesField(FIELD.resourceSpans.resource, ...name),
-      findingScope([timed]),
+      bytesField(FIELD.resourceSpans.resource, name) + findingScope([timed]),
     );
   });
-  return Buffer.concat(resources);
+  return Buffer.from(resources.join(''), 'latin1');
 }

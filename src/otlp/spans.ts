@@ -2,13 +2,29 @@ import { type SpanView, UNKNOWN_SERVICE } from '../model/span-view.js';
 
 export const SPAN_KIND = { internal: 1, server: 2, client: 3, producer: 4, consumer: 5 } as const;
 export const STATUS_ERROR = 2;
+const NO_SPAN_ID = '0'.repeat(16);
 const MAX_SERVICE_NAME = 255;
 /** Every name that an audit leaves in a span starts with this. */
 export const AUDIT_PREFIX = 'retry_audit.';
 
-/** A span that is not a client span is read only if it holds one of these. A false match costs only the reading. */
-export const ACTIVITY_MARKS = ['tool', 'message.id'];
-export const WRITE_MARKS = ['POST', 'PATCH'];
+/** What a span's attributes suggest, as bits. A mark too many costs only the decoding of that span. */
+export const MARK = { http: 1, audit: 2, activity: 4, write: 8 } as const;
+
+/** The beginnings of the attribute names that give a mark. */
+export const NAME_MARKS: readonly (readonly [prefix: string, mark: number])[] = [
+  ['http.request.method', MARK.http],
+  ['http.method', MARK.http],
+  [AUDIT_PREFIX, MARK.audit],
+  ...['gen_ai.tool.', 'mcp.tool.', 'ai.toolCall.', 'tool.name', 'messaging.message.id'].map(
+    (prefix) => [prefix, MARK.activity] as const,
+  ),
+];
+
+/** For readers that have a name at hand. They do not look at the method, so every request may be a write. */
+export function marksOfName(name: string): number {
+  const mark = NAME_MARKS.find(([prefix]) => name.startsWith(prefix))?.[1] ?? 0;
+  return mark === MARK.http ? MARK.http | MARK.write : mark;
+}
 
 export interface DecodedSpan extends SpanView {
   name: string;
@@ -19,8 +35,7 @@ export interface SpanEntry {
   kind: number;
   /** An earlier audit may have left findings or evidence on it. */
   mentionsAudit: boolean;
-  /** It may be a tool call, a job, or the server's side of a write. */
-  mentionsActivity: boolean;
+  marks: number;
   /** @throws MalformedError */
   decode(): DecodedSpan;
 }
@@ -60,17 +75,13 @@ export function checkedSpan(span: DecodedSpan, place: () => string): DecodedSpan
   if (span.spanId.length !== 16) throw problem('the span id is not 8 bytes');
   if (!(span.start > 0 && span.start < 8e15)) throw problem('the start time is missing or not a time');
   if (!(span.end >= 0 && span.end < 8e15)) throw problem('the end time is not a time');
-  if (/^0*$/.test(span.parentSpanId ?? '')) span.parentSpanId = undefined;
+  if (!span.parentSpanId || span.parentSpanId === NO_SPAN_ID) span.parentSpanId = undefined;
   span.end = Math.max(span.start, span.end);
   return span;
 }
 
 /** Whether the audit has any use for a span. Most have none, and are never decoded. */
-export function isWorthReading({ kind, mentionsAudit, mentionsActivity }: SpanEntry): boolean {
-  return kind === SPAN_KIND.client || kind === SPAN_KIND.consumer || mentionsAudit || mentionsActivity;
-}
-
-/** For readers that have the attributes' names at hand. */
-export function suggestsActivity(kind: number, name: string): boolean {
-  return kind === SPAN_KIND.server || ACTIVITY_MARKS.some((mark) => name.includes(mark));
+export function isWorthReading({ kind, mentionsAudit, marks }: SpanEntry): boolean {
+  if (mentionsAudit || kind === SPAN_KIND.consumer || marks & MARK.activity) return true;
+  return (kind === SPAN_KIND.client && marks !== 0) || (kind === SPAN_KIND.server && (marks & MARK.write) !== 0);
 }

@@ -1,18 +1,17 @@
 // google.rpc.Status, the body of every OTLP failure.
 import { MalformedError } from './spans.js';
-import { bytesField, FieldCursor, tagOf, varintField, WIRE } from './wire.js';
+import { bytesField, FieldCursor, tagOf, utf8, varintField, WIRE } from './wire.js';
 
 const RETRY_INFO = 'type.googleapis.com/google.rpc.RetryInfo';
 
 export function encodeStatus(code: number, message: string, retryAfterMs?: number): Buffer {
-  const status = [varintField(1, code), bytesField(2, message)];
-  if (retryAfterMs === undefined) return Buffer.concat(status);
-  const delay = bytesField(
-    1,
-    varintField(1, Math.floor(retryAfterMs / 1000)),
-    varintField(2, Math.round(retryAfterMs % 1000) * 1e6),
-  );
-  return Buffer.concat([...status, bytesField(3, bytesField(1, RETRY_INFO), bytesField(2, delay))]);
+  let status = varintField(1, code) + bytesField(2, utf8(message));
+  if (retryAfterMs !== undefined) {
+    const delay =
+      varintField(1, Math.floor(retryAfterMs / 1000)) + varintField(2, Math.round(retryAfterMs % 1000) * 1e6);
+    status += bytesField(3, bytesField(1, RETRY_INFO) + bytesField(2, bytesField(1, delay)));
+  }
+  return Buffer.from(status, 'latin1');
 }
 
 function fieldsOf(cursor: FieldCursor, field: number): FieldCursor[] {

@@ -1,4 +1,5 @@
 // The protobuf wire format: just enough to walk a message and to add fields to it.
+import { hexText, repeatedText } from './short-texts.js';
 import { MalformedError } from './spans.js';
 
 export const WIRE = { varint: 0, fixed64: 1, bytes: 2, startGroup: 3, endGroup: 4, fixed32: 5 } as const;
@@ -28,7 +29,17 @@ export class FieldCursor {
 
   next(): boolean {
     if (this.end >= this.#limit) return false;
-    this.fieldStart = this.end;
+    const at = this.end;
+    this.fieldStart = at;
+    // Nearly every field has a one-byte tag, and most a length of one byte.
+    const tag = this.bytes[at] as number;
+    const second = this.bytes[at + 1] as number;
+    if (tag >= 8 && tag < 0x80 && second < 0x80 && (tag & 7) === WIRE.bytes && at + 2 + second <= this.#limit) {
+      this.tag = tag;
+      this.start = at + 2;
+      this.end = at + 2 + second;
+      return true;
+    }
     this.tag = this.#readVarint();
     this.#skipValue(this.tag, 0);
     return true;
@@ -43,13 +54,19 @@ export class FieldCursor {
     return this.bytes.toString('utf8', this.start, this.end);
   }
 
+  repeatedText(): string {
+    return repeatedText(this.bytes, this.start, this.end);
+  }
+
   hex(): string {
-    return this.bytes.toString('hex', this.start, this.end);
+    return hexText(this.bytes, this.start, this.end);
   }
 
   /** The nearest double to the signed value. */
   integer(): number {
-    if (this.end - this.start === 1) return this.bytes[this.start] as number;
+    const low = this.bytes[this.start] as number;
+    if (this.end - this.start === 1) return low;
+    if (this.end - this.start === 2) return (low & 0x7f) | ((this.bytes[this.start + 1] as number) << 7);
     let value = 0n;
     for (let at = this.end - 1; at >= this.start; at--)
       value = (value << 7n) | BigInt((this.bytes[at] as number) & 0x7f);
@@ -65,6 +82,11 @@ export class FieldCursor {
   }
 
   #readVarint(): number {
+    const first = this.bytes[this.end] as number;
+    if (first < 0x80 && this.end < this.#limit) {
+      this.end++;
+      return first;
+    }
     let value = 0;
     for (let scale = 1; scale < 2 ** 70; scale *= 128) {
       if (this.end >= this.#limit) this.#fail('a number is cut off');
@@ -95,20 +117,28 @@ export class FieldCursor {
   }
 }
 
-export function varint(value: number): Buffer {
-  const bytes: number[] = [];
-  let rest = value;
-  for (; rest >= 128; rest = Math.floor(rest / 128)) bytes.push((rest % 128) | 0x80);
-  return Buffer.from([...bytes, rest]);
+// Fields are written as byte strings, one character to a byte, since joining those costs next to nothing.
+export type ByteString = string;
+
+export function varint(value: number): ByteString {
+  return value < 128
+    ? String.fromCharCode(value)
+    : String.fromCharCode((value % 128) | 0x80) + varint(Math.floor(value / 128));
 }
 
-/** A length-delimited field that holds the given parts. */
-export function bytesField(field: number, ...parts: (Buffer | string)[]): Buffer {
-  const buffers = parts.map((part) => (typeof part === 'string' ? Buffer.from(part) : part));
-  const length = buffers.reduce((sum, part) => sum + part.length, 0);
-  return Buffer.concat([varint(tagOf(field, WIRE.bytes)), varint(length), ...buffers]);
+export function utf8(text: string): ByteString {
+  return /[^ -~]/.test(text) ? Buffer.from(text).toString('latin1') : text;
 }
 
-export function varintField(field: number, value: number): Buffer {
-  return Buffer.concat([varint(tagOf(field, WIRE.varint)), varint(value)]);
+export function fieldHeader(field: number, length: number): ByteString {
+  return varint(tagOf(field, WIRE.bytes)) + varint(length);
+}
+
+/** A length-delimited field. */
+export function bytesField(field: number, content: ByteString): ByteString {
+  return fieldHeader(field, content.length) + content;
+}
+
+export function varintField(field: number, value: number): ByteString {
+  return varint(tagOf(field, WIRE.varint)) + varint(value);
 }

@@ -2,7 +2,7 @@ import type { TrackedOperation } from '../engine/tracked-operation.js';
 import type { Attempt, Declaration } from '../model/attempt.js';
 import type { Finding } from '../model/finding.js';
 import type { Exchange } from './capture/exchange.js';
-import { preciseNow } from './clock.js';
+import { preciseAt } from './clock.js';
 import { parentIdOf, type ReadableSdkSpan, type SdkSpan, toMilliseconds } from './sdk-span.js';
 
 /** The outermost span of a trace in this process, and what waits for it to end. */
@@ -29,8 +29,9 @@ export class ClientCall {
   readonly declaration: Declaration | undefined;
   /** On the `performance.now()` clock. */
   readonly openedAt = performance.now();
-  readonly preciseStart = preciseNow();
+  readonly preciseStart = preciseAt(this.openedAt);
   exchange: Exchange | undefined;
+  isOpen = false;
   /** It stands for several requests, so it is not an attempt. */
   isWrapper = false;
   /** It was found to have a status while still open, and capture did not see when that came. */

@@ -10,6 +10,10 @@ export function preciseNow(): number {
   return offset + performance.now();
 }
 
+export function preciseAt(performanceTime: number): number {
+  return offset + performanceTime;
+}
+
 /** Follows the wall clock, and so the spans, when it has drifted or been set. */
 export function followWallClock(): void {
   const current = Date.now() - performance.now();

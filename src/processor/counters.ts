@@ -1,9 +1,12 @@
-import { type Counter, type MeterProvider, metrics } from '@opentelemetry/api';
+import { type Attributes, type Counter, type MeterProvider, metrics } from '@opentelemetry/api';
+import { OUTCOMES } from '../model/attempt.js';
 import { ATTRIBUTE } from '../model/attribute-names.js';
 import type { BlindSpotReason } from '../model/blind-spot.js';
 import type { Finding } from '../model/finding.js';
 
 type Instruments = Record<'findings' | 'attempts' | 'evictions' | 'blindSpots', Counter>;
+
+const BY_OUTCOME = new Map<string, Attributes>(OUTCOMES.map((outcome) => [outcome, { [ATTRIBUTE.outcome]: outcome }]));
 
 function createInstruments(provider: MeterProvider): Instruments {
   const meter = provider.getMeter('retry-audit');
@@ -33,7 +36,7 @@ export class Counters {
   }
 
   attempt(outcome: string): void {
-    this.#instruments.attempts.add(1, { [ATTRIBUTE.outcome]: outcome });
+    this.#instruments.attempts.add(1, BY_OUTCOME.get(outcome));
   }
 
   finding({ rule, severity, confidence }: Finding): void {

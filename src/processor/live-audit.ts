@@ -1,4 +1,4 @@
-import { type Context, diag, ROOT_CONTEXT, SpanKind, type TimeInput, trace } from '@opentelemetry/api';
+import { type Attributes, type Context, diag, ROOT_CONTEXT, SpanKind, type TimeInput, trace } from '@opentelemetry/api';
 import { Engine, type Observation } from '../engine/engine.js';
 import type { Detection } from '../engine/rule-set.js';
 import type { TrackedOperation } from '../engine/tracked-operation.js';
@@ -30,13 +30,21 @@ import {
   toMilliseconds,
   viewOf,
 } from './sdk-span.js';
+import { slotsOf } from './slot.js';
 import { attachFindings, stampAttempt, stampUnended } from './span-marks.js';
 
 /** More than this are settled by the sweep instead of the root's end. */
 const MAX_OPERATIONS_PER_ROOT = 1024;
 
-/** Attributes by which a client span is known, from its start, to be about something other than HTTP. */
-const OTHER_PROTOCOLS = ['db.system', 'db.system.name', 'messaging.system', 'rpc.system'];
+/** Whether a client span is known, from its start, to be about something other than HTTP. */
+function speaksAnotherProtocol(attributes: Attributes): boolean {
+  return (
+    (attributes['db.system.name'] ??
+      attributes['db.system'] ??
+      attributes['messaging.system'] ??
+      attributes['rpc.system']) !== undefined
+  );
+}
 
 /** Tells a tool call whose attributes are set after its start. */
 const TOOL_SPAN_NAME = /^(execute_tool|tools\/call)/;
@@ -50,7 +58,8 @@ export class LiveAudit {
   readonly #projector: Projector;
   readonly #engine: Engine;
   readonly #declarations: Declarations;
-  readonly #rootOfSpan = new WeakMap<object, LocalRoot>();
+  /** The slot on each span for its local root. */
+  readonly #root = Symbol('retry-audit root');
   readonly #rootOfOperation = new WeakMap<object, LocalRoot>();
   /** Stands in for the root of client spans that have none in this process. */
   readonly #noRoot = new LocalRoot(undefined);
@@ -84,9 +93,9 @@ export class LiveAudit {
 
   started(span: SdkSpan, parentContext: Context): void {
     const parent = parentIdOf(span) === undefined ? undefined : trace.getSpan(parentContext);
-    const inherited = parent && this.#rootOfSpan.get(parent);
+    const inherited = parent && slotsOf<LocalRoot>(parent)[this.#root];
     const isRoot = !parent || parent.spanContext().isRemote;
-    this.#rootOfSpan.set(span, inherited ?? (isRoot ? new LocalRoot(span) : this.#noRoot));
+    slotsOf<LocalRoot>(span)[this.#root] = inherited ?? (isRoot ? new LocalRoot(span) : this.#noRoot);
     this.#resource = span.resource;
     this.#declarations.started(span, parent);
     const isActivity = activityOf(span.attributes) !== undefined || TOOL_SPAN_NAME.test(span.name);
@@ -105,9 +114,10 @@ export class LiveAudit {
   ended(span: ReadableSdkSpan): void {
     const isActivity = activityOf(span.attributes) !== undefined;
     if ((span.kind !== SpanKind.CLIENT && !isActivity) || ATTRIBUTE.evidence in span.attributes) return;
-    const root = this.#rootOfSpan.get(span) ?? this.#noRoot;
+    const known = slotsOf<LocalRoot>(span)[this.#root];
+    const root = known ?? this.#noRoot;
     const call =
-      isActivity || !this.#rootOfSpan.has(span)
+      isActivity || !known
         ? new ClientCall(span, root, this.#declarations.of(span, root, ROOT_CONTEXT))
         : this.calls.get(span.spanContext().spanId);
     if (!call) return;
@@ -145,7 +155,7 @@ export class LiveAudit {
 
   #mayBeRequest(span: SdkSpan): boolean {
     if (span.kind !== SpanKind.CLIENT) return false;
-    if (methodOf(span.attributes) === undefined) return !OTHER_PROTOCOLS.some((name) => name in span.attributes);
+    if (methodOf(span.attributes) === undefined) return !speaksAnotherProtocol(span.attributes);
     // A retry that starts in its predecessor's context has a captured or answered parent.
     const outer = this.calls.get(parentIdOf(span));
     if (outer && !outer.exchange && statusOf(outer.span.attributes) === undefined) outer.isWrapper = true;
@@ -182,10 +192,12 @@ export class LiveAudit {
     if (isHttp ? call.isWrapper : activityOf(call.span.attributes) === undefined) return;
     call.isWrapper = false;
     if (!call.exchange) this.calls.poll(call.root);
-    const revealed = this.#catchUp();
-    const seen = this.#observe(call, end, false);
+    const attempt = this.#project(call, end, false);
+    const isUnrelated = attempt && !this.calls.hasNewsFor(attempt) && this.#engine.standsAlone(attempt, call.operation);
+    const revealed = isUnrelated ? [] : this.#catchUp();
+    const seen = attempt && { attempt, observation: this.#submit(call, attempt, true) };
     if (seen) {
-      revealed.push(...seen.observation.detections);
+      if (seen.observation.detections.length) revealed.push(...seen.observation.detections);
       const { root } = call;
       const givenUp = call.openedAt < root.endedAt && performance.now() - root.endedAt < GIVEN_UP_WITH_ROOT_MS;
       if (givenUp) revealed.push(...this.#engine.settle(seen.observation.operation));
@@ -201,7 +213,7 @@ export class LiveAudit {
     const { span, waiting } = root;
     if (!span || !waiting) return;
     this.calls.poll(root, Number.POSITIVE_INFINITY);
-    this.#report(this.#catchUp());
+    if (waiting.calls.size || waiting.operations.size) this.#report(this.#catchUp());
     for (const operation of waiting.operations) {
       if (this.#rootOfOperation.get(operation) === root) this.#report(this.#engine.settle(operation));
     }
@@ -216,18 +228,10 @@ export class LiveAudit {
 
   /** Tells the engine about open requests, so that it knows all that came before the one it judges next. */
   #catchUp(): Detection[] {
-    return this.calls
-      .takeProgressed()
-      .flatMap((call) => this.#observe(call, call.now(), true)?.observation.detections ?? []);
-  }
-
-  #observe(
-    call: ClientCall,
-    end: number,
-    spanIsOpen: boolean,
-  ): { attempt: Attempt; observation: Observation } | undefined {
-    const attempt = this.#project(call, end, spanIsOpen);
-    return attempt && { attempt, observation: this.#submit(call, attempt) };
+    return this.calls.takeProgressed().flatMap((call) => {
+      const attempt = this.#project(call, call.now(), true);
+      return attempt ? this.#submit(call, attempt, false).detections : [];
+    });
   }
 
   #project(call: ClientCall, end: number, spanIsOpen: boolean): Attempt | undefined {
@@ -244,8 +248,8 @@ export class LiveAudit {
     });
   }
 
-  #submit(call: ClientCall, attempt: Attempt): Observation {
-    const observation = this.#engine.observe(attempt, performance.now(), call.operation);
+  #submit(call: ClientCall, attempt: Attempt, isFinal: boolean): Observation {
+    const observation = this.#engine.observe(attempt, performance.now(), call.operation, isFinal);
     const { operation } = observation;
     const { outcome } = attempt.response;
     call.operation = operation;
@@ -268,7 +272,7 @@ export class LiveAudit {
       const attempt = this.#project(call, call.now(), false);
       if (!attempt) continue;
       if (attempt.response.failure === 'abort' && !call.exchange?.isOver) attempt.response.failure = 'unanswered';
-      this.#report(this.#submit(call, attempt).detections);
+      this.#report(this.#submit(call, attempt, false).detections);
     }
   }
 

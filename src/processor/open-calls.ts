@@ -1,3 +1,4 @@
+import { type Attempt, changesState } from '../model/attempt.js';
 import type { BlindSpotReason } from '../model/blind-spot.js';
 import { methodOf, peerOf, statusOf, urlOf } from '../projection/conventions.js';
 import type { Projector } from '../projection/projector.js';
@@ -12,6 +13,8 @@ const MAX_OPEN_CALLS = 20_000;
 const EVICTED_AT_ONCE = MAX_OPEN_CALLS / 10;
 /** How many open spans are looked at for a status, where capture does not announce one. */
 const MAX_POLLED = 32;
+/** Past this many, telling the engine about all of them is cheaper than looking through them. */
+const MAX_UNTOLD = 128;
 
 /** The client spans that have started and not ended, and their pairing with captured requests. */
 export class OpenCalls {
@@ -33,12 +36,14 @@ export class OpenCalls {
   /** Returns the calls that had to make room. */
   add(call: ClientCall): ClientCall[] {
     this.#bySpanId.set(call.span.spanContext().spanId, call);
+    call.isOpen = true;
     call.root.waiting?.calls.add(call);
     return this.#bySpanId.size > MAX_OPEN_CALLS ? this.takeOldest((_, taken) => taken < EVICTED_AT_ONCE) : [];
   }
 
   remove(call: ClientCall): void {
     this.#bySpanId.delete(call.span.spanContext().spanId);
+    call.isOpen = false;
     this.#progressed.delete(call);
     call.root.waiting?.calls.delete(call);
   }
@@ -60,6 +65,25 @@ export class OpenCalls {
     const calls = [...this.#progressed];
     this.#progressed.clear();
     return calls;
+  }
+
+  /** Whether the news that the engine has not had could bear on an attempt that stands alone among what it knows. */
+  hasNewsFor({ request, declaration }: Attempt): boolean {
+    if (this.#progressed.size > MAX_UNTOLD) return true;
+    for (const call of this.#progressed) {
+      const other = call.exchange?.isUneventful ? call.exchange.facts : undefined;
+      if (!other) return true;
+      if (!changesState(request) || !changesState(other)) continue;
+      const mayBeEqual =
+        request.payload === undefined || other.payload === undefined || request.payload === other.payload;
+      if (mayBeEqual && request.resource === other.resource) return true;
+      if (
+        (request.key && request.key.hash === other.key?.hash) ||
+        (declaration && declaration.id === call.declaration?.id)
+      )
+        return true;
+    }
+    return false;
   }
 
   /** Finds answered calls among those that capture does not cover. */
@@ -90,13 +114,15 @@ export class OpenCalls {
     }
 
     const { attributes } = call.span;
-    const url = parseUrl(target) ?? parseTarget(urlOf(attributes)?.upstream ?? peerOf(attributes), target);
+    const url =
+      (target.startsWith('/') ? undefined : parseUrl(target)) ??
+      parseTarget(urlOf(attributes)?.upstream ?? peerOf(attributes), target);
     const { hasher, policies } = this.#projector;
     call.exchange = new Exchange({
       method: method.toUpperCase(),
       url,
       headers,
-      policy: policies.for({ method, ...url }),
+      policy: policies.forUrl(method, url),
       hasher,
       start: call.preciseStart,
       onProgress: this.#announcerOf(call),
@@ -107,7 +133,7 @@ export class OpenCalls {
   // Made apart from `pair`, so that the closure does not hold the raw headers.
   #announcerOf(call: ClientCall): () => void {
     return () => {
-      if (this.#bySpanId.has(call.span.spanContext().spanId)) this.#progressed.add(call);
+      if (call.isOpen) this.#progressed.add(call);
     };
   }
 }

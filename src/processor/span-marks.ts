@@ -5,7 +5,7 @@ import { ATTRIBUTE, FINDING_NAME } from '../model/attribute-names.js';
 import type { Finding } from '../model/finding.js';
 import { findingAttributes, MAX_FINDINGS_PER_SPAN, summaryAttributes } from '../model/finding-attributes.js';
 import { encodeUnended } from '../projection/earlier-audit.js';
-import { attemptAttributes } from '../projection/evidence-stamp.js';
+import { attemptAttributes, encodeEvidence } from '../projection/evidence-stamp.js';
 import type { ClientCall } from './client-call.js';
 import { preciseNow } from './clock.js';
 import { type SdkSpan, toMilliseconds } from './sdk-span.js';
@@ -14,8 +14,10 @@ const MAX_UNENDED = 16;
 /** At its default limit the SDK drops the oldest event for each new one, and those are the application's. */
 const SDK_EVENT_LIMIT = 128;
 
-export function stampAttempt(span: SdkSpan, attempt: Attempt, { operation, number }: Observation): void {
-  span.setAttributes(attemptAttributes(attempt, toMilliseconds(span.startTime), operation.id, number));
+export function stampAttempt(span: SdkSpan, attempt: Attempt, { operation, number, facts }: Observation): void {
+  span.setAttributes(
+    attemptAttributes(attempt, encodeEvidence(attempt, toMilliseconds(span.startTime), facts), operation.id, number),
+  );
 }
 
 /** Puts on a local root the evidence of requests whose own spans may never be exported. */

@@ -76,3 +76,13 @@ export class BodyDigester {
     return this.#scanner;
   }
 }
+
+/** For a body that is at hand whole, which then need not be copied. */
+export function digestBody(bytes: Buffer, context: BodyContext): BodyDigest {
+  const isSmall = bytes.length > 0 && bytes.length <= CANONICAL_LIMIT && !BOUNDARY.test(context.contentType);
+  const digest = isSmall ? digestStructuredBody(bytes, context) : undefined;
+  if (digest) return digest;
+  const digester = new BodyDigester(context);
+  digester.write(bytes);
+  return digester.end();
+}

@@ -1,6 +1,6 @@
-import type { HeaderMap } from '../model/span-view.js';
-import { CALLER_HEADER, SESSION_COOKIE, SIGNATURE_HEADER } from './providers.js';
+import { SESSION_COOKIE } from './providers.js';
 
+const PLAIN_TOKEN = /^(Bearer|Basic) [\w+/-]+=*$/;
 const JWT = /^Bearer +[\w-]+\.([\w-]+)\.[\w-]*$/i;
 /** The parts of a signed Authorization header that name the signer: AWS, OAuth 1, Digest, HTTP signatures, Hawk. */
 const SIGNER = /\b(?:Credential=[^/,]+|(?:oauth_consumer_key|oauth_token|username|keyId|id)="[^"]*")/g;
@@ -38,18 +38,8 @@ function sessionCookies(cookie: string): string {
     .join(';');
 }
 
-/** The text that tells this request's caller from another; empty when the headers name none. */
-export function credentialsIn(headers: HeaderMap): string {
-  const parts: string[] = [];
-  for (const [name, value] of headers) {
-    if (name === 'authorization') parts.push(lastingPart(value));
-    else if (name === 'cookie') parts.push(sessionCookies(value));
-    else if (CALLER_HEADER.test(name)) parts.push(`${name}:${value}`);
-  }
-  return parts.filter(Boolean).sort().join('\n');
-}
-
-export function isSigned(headers: HeaderMap): boolean {
-  for (const name of headers.keys()) if (name.includes('sign') && SIGNATURE_HEADER.test(name)) return true;
-  return false;
+/** The part of a header that tells its caller from another. */
+export function credentialIn(name: string, value: string): string {
+  if (name === 'authorization') return PLAIN_TOKEN.test(value) ? value : lastingPart(value);
+  return name === 'cookie' ? sessionCookies(value) : `${name}:${value}`;
 }

@@ -13,7 +13,7 @@ import {
   OUTCOMES,
   WAIT_FAULTS,
 } from '../model/attempt.js';
-import { ATTRIBUTE } from '../model/attribute-names.js';
+import type { ATTRIBUTE } from '../model/attribute-names.js';
 import type { Refusal, RefusalFault } from '../model/refusal.js';
 import type { SpanView } from '../model/span-view.js';
 import { routeOfResource } from './route-template.js';
@@ -46,8 +46,8 @@ export type StampedEvidence = Pick<
   'start' | 'end' | 'precise' | 'secretId' | 'declaration' | 'invokedBy' | 'request' | 'response'
 >;
 
-function encodeKey(key: IdempotencyKey | null | undefined): string | undefined {
-  if (!key) return key === null ? NO_KEY : undefined;
+function encodeKey(key: IdempotencyKey | null): string {
+  if (!key) return NO_KEY;
   return key.kind === 'chosen' && key.protects === 'always' ? key.hash : `${key.hash},${key.kind},${key.protects}`;
 }
 
@@ -63,62 +63,76 @@ function decodeRefusal(text: string | undefined): Refusal | undefined {
   return { isHtml: text.includes('H'), faults: text.includes('?') ? undefined : faults, guides: text.includes('G') };
 }
 
-function toMicroseconds(ms: number): number {
-  return Math.round(ms * 1000) / 1000;
+/** Written as two whole numbers, which is far quicker than printing a fraction. */
+function toMicroseconds(ms: number): string {
+  const microseconds = Math.round(Math.abs(ms) * 1000);
+  const fraction = microseconds % 1000;
+  const whole = `${ms < 0 && microseconds ? '-' : ''}${(microseconds - fraction) / 1000}`;
+  return fraction ? `${whole}.${String(fraction).padStart(3, '0')}` : whole;
 }
 
-export function encodeEvidence(attempt: Attempt, spanStart: number): string {
-  const { start, end, precise, secretId, declaration, request, response } = attempt;
-  let stamp = `${VERSION}|s=${secretId}|u=${request.upstream}|r=${request.resource}|e=${request.effect}|o=${response.outcome}`;
-  const add = (field: string, value: string | number | undefined) => {
-    if (value !== undefined) stamp += `|${field}=${value}`;
-  };
-  add('t0', precise ? toMicroseconds(start - spanStart) : undefined);
-  add('t', toMicroseconds(end - spanStart));
-  add('q', request.query || undefined);
-  add('n', request.name);
-  add('p', request.payload);
-  add('z', request.size);
-  add('k', encodeKey(request.key));
-  add('kl', request.key?.lifetimeMs);
-  add('c', request.caller);
-  add('i', request.invocation);
-  add('a', request.resendCount);
-  add('b', request.client);
-  add('d', declaration && `${declaration.id},${declaration.run}${declaration.source ? `,${declaration.source}` : ''}`);
-  add('g', attempt.invokedBy);
-  add('h', response.status);
-  add('f', response.failure);
-  add('v', response.refusal && encodeRefusal(response.refusal));
+function encodeLimits(limits: Limits): string {
+  let text = '';
+  for (const [field, name] of Object.entries(LIMIT_FIELDS))
+    if (limits[name] !== undefined) text += `|${field}=${limits[name]}`;
+  if (limits.dialect) text += `|ld=${limits.dialect}`;
+  return limits.waitFault ? `${text}|wf=${limits.waitFault}` : text;
+}
 
-  let flags = `${request.effectGuessed ? 'g' : ''}${response.replayed ? 'r' : ''}${response.transient ? 'p' : ''}`;
-  const { limits } = response;
-  if (limits) {
-    for (const [field, name] of Object.entries(LIMIT_FIELDS)) add(field, limits[name]);
-    for (const [flag, name] of Object.entries(LIMIT_FLAGS)) if (limits[name]) flags += flag;
-    add('ld', limits.dialect);
-    add('wf', limits.waitFault);
-  }
+function encodeFlags({ request, response }: Attempt): string {
+  let flags = request.effectGuessed ? 'g' : '';
+  if (response.replayed) flags += 'r';
+  if (response.transient) flags += 'p';
+  if (response.limits) for (const [flag, name] of Object.entries(LIMIT_FLAGS)) if (response.limits[name]) flags += flag;
   if (response.declined) flags += 'd';
   if (response.outOfCredit) flags += 'o';
   if (response.headersSeen) flags += 'h';
-  add('x', flags || undefined);
-  return `${stamp}|${END}`;
+  return flags && `|x=${flags}`;
 }
 
-/** What every audited client span is given. */
+/** A stamp without its times and its end. */
+export function encodeFacts(attempt: Attempt): string {
+  const { secretId, declaration, invokedBy, request, response } = attempt;
+  let text = `${VERSION}|s=${secretId}|u=${request.upstream}|r=${request.resource}|e=${request.effect}|o=${response.outcome}`;
+  if (request.query) text += `|q=${request.query}`;
+  if (request.name !== undefined) text += `|n=${request.name}`;
+  if (request.payload !== undefined) text += `|p=${request.payload}`;
+  if (request.size !== undefined) text += `|z=${request.size}`;
+  if (request.key !== undefined) text += `|k=${encodeKey(request.key)}`;
+  if (request.key?.lifetimeMs !== undefined) text += `|kl=${request.key.lifetimeMs}`;
+  if (request.caller !== undefined) text += `|c=${request.caller}`;
+  if (request.invocation !== undefined) text += `|i=${request.invocation}`;
+  if (request.resendCount !== undefined) text += `|a=${request.resendCount}`;
+  if (request.client !== undefined) text += `|b=${request.client}`;
+  if (declaration)
+    text += `|d=${declaration.id},${declaration.run}${declaration.source ? `,${declaration.source}` : ''}`;
+  if (invokedBy !== undefined) text += `|g=${invokedBy}`;
+  if (response.status !== undefined) text += `|h=${response.status}`;
+  if (response.failure !== undefined) text += `|f=${response.failure}`;
+  if (response.refusal) text += `|v=${encodeRefusal(response.refusal)}`;
+  if (response.limits) text += encodeLimits(response.limits);
+  return text + encodeFlags(attempt);
+}
+
+/** @param facts Those of this attempt, if they have been encoded already. */
+export function encodeEvidence(attempt: Attempt, spanStart: number, facts = encodeFacts(attempt)): string {
+  const start = attempt.precise ? `|t0=${toMicroseconds(attempt.start - spanStart)}` : '';
+  return `${facts}${start}|t=${toMicroseconds(attempt.end - spanStart)}|${END}`;
+}
+
+/** What every audited span is given. */
 export function attemptAttributes(
   attempt: Attempt,
-  spanStart: number,
+  evidence: string,
   operationId: string,
   number: number,
 ): Record<string, string | number> {
   return {
-    [ATTRIBUTE.operationId]: operationId,
-    [ATTRIBUTE.attempt]: number,
-    [ATTRIBUTE.outcome]: attempt.response.outcome,
-    [ATTRIBUTE.evidence]: encodeEvidence(attempt, spanStart),
-  };
+    'retry_audit.operation.id': operationId,
+    'retry_audit.attempt': number,
+    'retry_audit.outcome': attempt.response.outcome,
+    'retry_audit.evidence': evidence,
+  } satisfies Partial<Record<(typeof ATTRIBUTE)[keyof typeof ATTRIBUTE], unknown>>;
 }
 
 export function oneOf<T extends string>(known: readonly T[], value: string | undefined): T | undefined {
@@ -153,6 +167,14 @@ function decodeLimits(fields: Map<string, string>, flags: string): Limits | unde
   if (dialect) limits.dialect = dialect;
   if (waitFault) limits.waitFault = waitFault;
   return Object.keys(limits).length ? limits : undefined;
+}
+
+export function decodeFacts(
+  facts: string,
+  times: Pick<SpanView, 'start' | 'end'>,
+  method: string,
+): StampedEvidence | undefined {
+  return decodeEvidence(`${facts}|${END}`, times, method);
 }
 
 /** `undefined` for a stamp that is cut, damaged or of another version. */

@@ -1,5 +1,5 @@
 // Spans that say which business action the requests below them belong to.
-import type { Declaration } from '../model/attempt.js';
+import type { Attempt, Declaration } from '../model/attempt.js';
 import { ATTRIBUTE } from '../model/attribute-names.js';
 import { CLOCK_ERROR_MS } from '../model/comparison.js';
 import type { Attributes, SpanView } from '../model/span-view.js';
@@ -7,14 +7,6 @@ import { attributeText } from './conventions.js';
 import type { Hasher } from './hasher.js';
 
 export const MESSAGE_ID = 'messaging.message.id';
-/** Each stays the same when a message is redelivered or a job is run again. */
-const JOB_IDS = [
-  MESSAGE_ID,
-  'messaging.message_id',
-  'bullmq.job.id',
-  'messaging.kafka.offset',
-  'messaging.kafka.message.offset',
-];
 /** An id is unique only within these. */
 const JOB_NAMESPACES = [
   'messaging.destination.name',
@@ -31,14 +23,25 @@ export interface Job extends Pick<SpanView, 'traceId' | 'spanId' | 'service' | '
   declaration: Declaration;
 }
 
+/** Each stays the same when a message is redelivered or a job is run again. */
+function jobIdIn(attributes: Attributes): unknown {
+  return (
+    attributes[MESSAGE_ID] ??
+    attributes['messaging.message_id'] ??
+    attributes['bullmq.job.id'] ??
+    attributes['messaging.kafka.offset'] ??
+    attributes['messaging.kafka.message.offset']
+  );
+}
+
 /** `undefined` unless the span processes one message, runs one job or is a guarded call. */
 export function declarationOf(attributes: Attributes, spanId: string, hasher: Hasher): Declaration | undefined {
   // The guard runs an id again only on evidence, so no two of its calls are one operation.
   if (ATTRIBUTE.guardAction in attributes) return { id: spanId, run: spanId, source: 'guard' };
-  const id = attributeText(attributes, ...JOB_IDS);
-  if (id === undefined) return undefined;
+  const id = jobIdIn(attributes);
+  if (id === undefined || id === '') return undefined;
   const namespace = JOB_NAMESPACES.map((name) => attributeText(attributes, name));
-  return { id: hasher.hash('job', JSON.stringify([id, namespace])), run: spanId, source: 'job' };
+  return { id: hasher.hash('job', JSON.stringify([String(id), namespace])), run: spanId, source: 'job' };
 }
 
 export function jobOf({ attributes, traceId, spanId, service, start, end }: SpanView, hasher: Hasher): Job | undefined {
@@ -52,7 +55,7 @@ export function jobOf({ attributes, traceId, spanId, service, start, end }: Span
  */
 export function enclosingJob(
   jobs: readonly Job[],
-  { service, start, parentSpanId }: Pick<SpanView, 'service' | 'start' | 'parentSpanId'>,
+  { service, start, parentSpanId }: Pick<Attempt, 'service' | 'start' | 'parentSpanId'>,
 ): Declaration | undefined {
   const parent = jobs.find(({ spanId }) => spanId === parentSpanId);
   if (parent) return parent.declaration;

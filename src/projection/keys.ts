@@ -1,7 +1,6 @@
 import type { Hash, IdempotencyKey } from '../model/attempt.js';
-import type { HeaderMap } from '../model/span-view.js';
 import type { Hasher } from './hasher.js';
-import { GENERATED_KEY, KEY_FIELDS, KEY_HEADERS, type KeyCarrier } from './providers.js';
+import { GENERATED_KEY, KEY_FIELDS, type KeyCarrier } from './providers.js';
 
 /** A key as it was found, already hashed. */
 export interface FoundKey extends KeyCarrier {
@@ -9,19 +8,19 @@ export interface FoundKey extends KeyCarrier {
   generated: boolean;
 }
 
-const DECLARED: KeyCarrier = { role: 'key' };
+export const DECLARED: KeyCarrier = { role: 'key' };
 const ROLE_ORDER = ['key', 'reference', 'hint'];
 const MAYBE_KEY_FIELD = /(key|token|id)(\]|%5D)?$/i;
 const UUID = /^"?[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}"?$/i;
-const MAYBE_KEY_HEADER = /idempoten|-id$|-token$|^if-match$/;
 /** An empty key is no key, and `If-Match: *` guards nothing. */
 const BLANK = /^("")?$|^\*$/;
 
 export function foundKey(carrier: KeyCarrier, value: string, hasher: Hasher): FoundKey | undefined {
   if (BLANK.test(value)) return undefined;
   // The IETF draft quotes the key, and most clients do not.
-  const bare = value.replace(/^"(.*)"$/, '$1');
-  return { ...carrier, hash: hasher.hash('key', bare), generated: GENERATED_KEY.test(bare) };
+  const bare = value.startsWith('"') ? value.replace(/^"(.*)"$/, '$1') : value;
+  const { role, protects, lifetimeMs } = carrier;
+  return { role, protects, lifetimeMs, hash: hasher.hash('key', bare), generated: GENERATED_KEY.test(bare) };
 }
 
 /** @param declaredName Where a route option says that the key travels. */
@@ -52,21 +51,6 @@ export function placeKey(
 
 export function strongerKey(a: FoundKey | undefined, b: FoundKey | undefined): FoundKey | undefined {
   return a && b && ROLE_ORDER.indexOf(b.role) < ROLE_ORDER.indexOf(a.role) ? b : (a ?? b);
-}
-
-export function headerKey(headers: HeaderMap, declaredName: string | undefined, hasher: Hasher): FoundKey | undefined {
-  const declared = declaredName && headers.get(declaredName.toLowerCase());
-  if (declared) return foundKey(DECLARED, declared, hasher);
-  let best: FoundKey | undefined;
-  for (const [name, value] of headers) {
-    const carrier = MAYBE_KEY_HEADER.test(name) && KEY_HEADERS.find((known) => known.name.test(name));
-    if (carrier)
-      best = strongerKey(
-        best,
-        foundKey({ role: carrier.role, protects: carrier.protects, lifetimeMs: carrier.lifetimeMs }, value, hasher),
-      );
-  }
-  return best;
 }
 
 /**

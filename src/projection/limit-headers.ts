@@ -1,19 +1,15 @@
 import type { LimitHeaders, Limits } from '../model/attempt.js';
 import type { HeaderMap } from '../model/span-view.js';
 import { dialectOf, isProactive } from './header-dialect.js';
+import { roleOf } from './header-roles.js';
 import { parseDate, parseDuration, parseNumber, splitValues } from './header-times.js';
 import { addHeader } from './headers.js';
 import { MILLISECOND_WAIT_HEADERS } from './providers.js';
 import { EPOCH_SECONDS_FROM, type Moment, type Quota, QuotaReader } from './quota-headers.js';
 
-const MAYBE_LIMIT_HEADER = /limit|quota|retry-after/;
 const WAIT_HEADER = /(?:^|-)retry-after(-ms|-seconds)?$/;
 const MAX_VALUE_LENGTH = 1024;
 const PUBLIC_FIELDS = ['waitMs', 'limit', 'remaining', 'resetMs', 'windowSeconds', 'malformed'];
-
-export function mayStateLimit(headerName: string): boolean {
-  return MAYBE_LIMIT_HEADER.test(headerName);
-}
 
 function parseWait(text: string, unitMs: number): Moment | undefined {
   const number = parseNumber(text);
@@ -34,7 +30,7 @@ function shareLeft({ limit, remaining }: Quota): number {
 /** `undefined` when no header speaks of limits. */
 export function readLimits(headers: HeaderMap, receivedAt: number): Limits | undefined {
   const relevant: [string, string][] = [];
-  for (const header of headers) if (mayStateLimit(header[0])) relevant.push(header);
+  for (const name of headers.keys()) if (roleOf(name).mayStateLimit) relevant.push([name, headers.get(name) as string]);
   if (!relevant.length) return undefined;
 
   const serverNow = parseDate(splitValues(headers.get('date')?.slice(0, MAX_VALUE_LENGTH) ?? '')[0] ?? '');

@@ -14,6 +14,7 @@ import type { RouteOptions } from '../model/options.js';
 import type { SpanView } from '../model/span-view.js';
 import { activityOf, describeActivity } from './activity-spans.js';
 import * as conventions from './conventions.js';
+import { stampedOperationId } from './earlier-audit.js';
 import { decodeEvidence, type StampedEvidence } from './evidence-stamp.js';
 import { Hasher } from './hasher.js';
 import { type DescribedRequest, describeRequest } from './request.js';
@@ -25,7 +26,7 @@ export interface CapturedEvidence {
   request: DescribedRequest;
   /** The unmasked path, for matching route options. */
   path: string;
-  response: Omit<ObservedResponse, 'errorText' | 'open'>;
+  response: ObservedResponse;
   start: number;
   /** When the caller could know the outcome. */
   end: number;
@@ -79,7 +80,7 @@ export class Projector {
   project(span: SpanView, live?: LiveEvidence): Attempt | undefined {
     const method = conventions.methodOf(span.attributes) ?? activityOf(span.attributes);
     if (!method) return undefined;
-    const evidence = live?.captured ? this.#fromCapture(span, live, live.captured) : this.#fromSpan(span, method, live);
+    const evidence = live?.captured ? this.#fromCapture(span, live.captured) : this.#fromSpan(span, method, live);
     if (!evidence) return undefined;
 
     const { request, response } = evidence;
@@ -93,7 +94,10 @@ export class Projector {
     return {
       traceId: span.traceId,
       spanId: span.spanId,
+      parentSpanId: span.parentSpanId,
       service: span.service,
+      tenant: undefined,
+      knownAs: live ? undefined : stampedOperationId(span.attributes),
       parentless: !span.parentSpanId,
       start: evidence.start,
       end: Math.max(evidence.start, evidence.end),
@@ -106,12 +110,8 @@ export class Projector {
     };
   }
 
-  #fromCapture(
-    span: SpanView,
-    live: LiveEvidence,
-    { request, response, start, end }: CapturedEvidence,
-  ): StampedEvidence {
-    const errorText = conventions.errorTextOf(span);
+  #fromCapture(span: SpanView, { request, response, start, end }: CapturedEvidence): StampedEvidence {
+    response.errorText = conventions.errorTextOf(span);
     return {
       start,
       end,
@@ -119,7 +119,7 @@ export class Projector {
       secretId: this.hasher.secretId,
       declaration: undefined,
       request: request.facts,
-      response: describeResponse({ ...response, open: live.open, errorText }, request.outcomes),
+      response: describeResponse(response, request.outcomes),
     };
   }
 
@@ -137,7 +137,7 @@ export class Projector {
     const { attributes } = span;
     const url = conventions.urlOf(attributes);
     if (!url || conventions.isDatabaseSpan(attributes)) return undefined;
-    const headers = conventions.headersOf(attributes, 'request');
+    const { request: headers, response: responseHeaders } = conventions.headersOf(attributes);
     const { facts, outcomes } = describeRequest(
       {
         method,
@@ -149,12 +149,12 @@ export class Projector {
         operation: conventions.operationOf(attributes),
         resendCount: conventions.resendCountOf(attributes),
       },
-      this.policies.for({ method, ...url }),
+      this.policies.forUrl(method, url),
       this.hasher,
     );
     const response: ObservedResponse = {
       status: conventions.statusOf(attributes),
-      headers: conventions.headersOf(attributes, 'response'),
+      headers: responseHeaders,
       headersComplete: false,
       receivedAt: span.end,
       open: live?.open ?? false,

@@ -118,7 +118,7 @@ export const PATH_EFFECTS: readonly { path: RegExp; effect: Effect }[] = [
 
 /** `/v1/messages` is inference at Anthropic and sends a message elsewhere. */
 export const ANTHROPIC_INFERENCE = {
-  path: /\/v1\/messages$/,
+  path: '/v1/messages',
   host: /^api\.anthropic\.com:/,
   header: 'anthropic-version',
 };
@@ -162,6 +162,14 @@ export const AWS_EFFECTS: readonly { action: RegExp; effect: Effect }[] = [
 
 /** SQS and SNS accept a FIFO message without a deduplication id only where they deduplicate by content. */
 export const FIFO_DESTINATION = { fields: ['QueueUrl', 'TopicArn'], suffix: '.fifo' };
+
+/** Every JSON member that is read for more than its place in the payload. `plain-json.ts` leaves such bodies alone. */
+export const NOTABLE_FIELDS = [
+  ...KEY_FIELDS.keys(),
+  ...FIFO_DESTINATION.fields,
+  ...'nonce signature sign X-Amz-Signature oauth_signature client_assertion grant_type'.split(' '),
+  ...'jsonrpc params query extensions'.split(' '),
+];
 
 /** Paths that serve reads and writes alike, so that only the body tells which a request is. */
 export const MULTIPLEXED_PATH = /^\/$|\/(graphql|gql|mcp|rpc|jsonrpc)(\.json)?$/i;

@@ -1,22 +1,16 @@
 import { EMPTY_PAYLOAD, type Hash, type Outcome, type RequestFacts } from '../model/attempt.js';
 import type { HeaderMap } from '../model/span-view.js';
-import { credentialsIn } from './credentials.js';
-import { effectOfEndpoint } from './effect.js';
+import { credentialIn } from './credentials.js';
+import { effectOfMethod, isAnthropicInference } from './effect.js';
+import { endpointOf } from './endpoint.js';
 import type { Hasher } from './hasher.js';
-import { type FoundKey, headerKey, resolveKey, strongerKey } from './keys.js';
+import { roleOf } from './header-roles.js';
+import { DECLARED, type FoundKey, foundKey, resolveKey, strongerKey } from './keys.js';
+import { Memo } from './memo.js';
 import { awsOperation, type NamedOperation, rpcOperation } from './named-operation.js';
 import { readParameters } from './parameters.js';
-import {
-  CLIENTS,
-  COUNTER_HEADERS,
-  ENDPOINT_QUIRKS,
-  type EndpointQuirk,
-  INVOCATION_HEADERS,
-  MULTIPLEXED_PATH,
-  PAYLOAD_HEADERS,
-} from './providers.js';
+import { CLIENTS, ENDPOINT_QUIRKS, type EndpointQuirk } from './providers.js';
 import type { RoutePolicy } from './route-policy.js';
-import { templateOf } from './route-template.js';
 import type { BodyDigest } from './small-body.js';
 import type { ParsedUrl } from './url.js';
 
@@ -41,6 +35,9 @@ export interface DescribedRequest {
 
 const BODILESS_METHODS = new Set(['GET', 'HEAD', 'OPTIONS', 'DELETE']);
 
+const clients = new Memo<string>(200);
+const quirksByHost = new Memo<EndpointQuirk[]>(500);
+
 function operationInHeaders(headers: HeaderMap): NamedOperation | undefined {
   const target = headers.get('x-amz-target');
   if (target) return awsOperation(target);
@@ -48,28 +45,57 @@ function operationInHeaders(headers: HeaderMap): NamedOperation | undefined {
   return method ? rpcOperation(method, headers.get('mcp-name')) : undefined;
 }
 
-function readSdkHeaders(headers: HeaderMap, hasher: Hasher) {
+/** Reads all that the headers say in one pass. */
+function readHeaders(headers: HeaderMap, declaredKey: string | undefined, hasher: Hasher) {
   let invocation: Hash | undefined;
   let resendCount: number | undefined;
+  let key: FoundKey | undefined;
   let qualifiers = '';
-  for (const [name, value] of headers) {
-    if (INVOCATION_HEADERS.has(name)) invocation = hasher.hash('invocation', value);
-    if (PAYLOAD_HEADERS.has(name)) qualifiers += `\n${name}:${value}`;
-    const first = COUNTER_HEADERS.get(name);
-    const count = first === undefined ? undefined : /(?:^|attempt=)(\d{1,6})\b/.exec(value)?.[1];
-    if (count) resendCount = Math.max(0, Number(count) - (first ?? 0));
+  const credentials: string[] = [];
+  for (const name of headers.keys()) {
+    const role = roleOf(name);
+    const value = headers.get(name) as string;
+    if (role.key) key = strongerKey(key, foundKey(role.key, value, hasher));
+    if (role.namesCaller) credentials.push(credentialIn(name, value));
+    if (role.isInvocation) invocation = hasher.hash('invocation', value);
+    if (role.isPayload) qualifiers += `\n${name}:${value}`;
+    const count = role.countsFrom === undefined ? undefined : /(?:^|attempt=)(\d{1,6})\b/.exec(value)?.[1];
+    if (count) resendCount = Math.max(0, Number(count) - (role.countsFrom ?? 0));
   }
-  return { invocation, resendCount, qualifiers };
+  const declared = declaredKey && headers.get(declaredKey.toLowerCase());
+  return {
+    invocation,
+    resendCount,
+    qualifiers,
+    key: declared ? foundKey(DECLARED, declared, hasher) : key,
+    credentials: credentials.length > 1 ? credentials.filter(Boolean).sort().join('\n') : (credentials[0] ?? ''),
+  };
 }
 
-function quirksOf({ url, headers }: ObservedRequest, name = '') {
-  return ENDPOINT_QUIRKS.find(
-    ({ host, header, path, operation }) =>
-      (!host || host.test(url.upstream)) &&
+function clientOf(userAgent: string): string | undefined {
+  const id =
+    clients.get(userAgent) ??
+    clients.set(userAgent, CLIENTS.find((known) => known.userAgent.test(userAgent))?.id ?? '');
+  return id || undefined;
+}
+
+function quirksOf({ url: { upstream, path: requested }, headers }: ObservedRequest, name = '') {
+  const ofHost =
+    quirksByHost.get(upstream) ??
+    quirksByHost.set(
+      upstream,
+      ENDPOINT_QUIRKS.filter(({ host }) => !host || host.test(upstream)),
+    );
+  for (const quirk of ofHost) {
+    const { header, path, operation } = quirk;
+    if (
       (!header || headers.has(header)) &&
-      (!path || path.test(url.path)) &&
-      (!operation || operation.test(name)),
-  );
+      (!operation || (name && operation.test(name))) &&
+      (!path || path.test(requested))
+    )
+      return quirk;
+  }
+  return undefined;
 }
 
 function withQuirks(key: FoundKey | undefined, quirks: EndpointQuirk | undefined): FoundKey | undefined {
@@ -80,29 +106,29 @@ function withQuirks(key: FoundKey | undefined, quirks: EndpointQuirk | undefined
 /** Reduces a request to facts in which nothing private is readable. */
 export function describeRequest(request: ObservedRequest, policy: RoutePolicy, hasher: Hasher): DescribedRequest {
   const { method, url, headers, headersComplete, body, size } = request;
-  const { route, resource } = templateOf(url.path, hasher, policy.maskedPositions);
+  const { route, resource, shape } = endpointOf(url.path, hasher, policy.maskedPositions);
   const parameters = url.query ? readParameters(url.query, policy.key?.query, hasher) : undefined;
-  const sdk = readSdkHeaders(headers, hasher);
-  const queryText = (parameters?.canonical ?? '') + sdk.qualifiers;
+  const inHeaders = readHeaders(headers, policy.key?.header, hasher);
+  const queryText = (parameters?.canonical ?? '') + inHeaders.qualifiers;
   const query = queryText && hasher.hash('query', queryText);
   const userAgent = headers.get('user-agent');
-  const client = userAgent ? CLIENTS.find((known) => known.userAgent.test(userAgent))?.id : undefined;
+  const client = userAgent ? clientOf(userAgent) : undefined;
 
   const operation = operationInHeaders(headers) ?? body?.operation ?? request.operation;
   const quirks = quirksOf(request, operation?.name);
-  let effect = effectOfEndpoint(method, url.upstream, url.path, headers, client);
+  let effect = method === 'POST' ? shape.postEffect : effectOfMethod(method);
+  if (method === 'POST' && isAnthropicInference(route, url.upstream, headers, client)) effect = 'metered';
   if (method === 'POST' && operation?.effect) effect = operation.effect;
   if (effect === 'write' && body?.deduplicated) effect = 'deduplicated';
-  const multiplexed = operation !== undefined || (!body && MULTIPLEXED_PATH.test(url.path));
+  const multiplexed = operation !== undefined || (!body && shape.isMultiplexed);
 
   const knownEmpty = size === 0 || (size === undefined && BODILESS_METHODS.has(method));
   const payload = body?.payload ?? (knownEmpty ? EMPTY_PAYLOAD : undefined);
-  const outsideBody = strongerKey(headerKey(headers, policy.key?.header, hasher), parameters?.key);
+  const outsideBody = strongerKey(inHeaders.key, parameters?.key);
   const found = withQuirks(strongerKey(outsideBody, body?.key ?? undefined), quirks);
-  const endpoint = `${method} ${resource} ${operation?.name}`;
   const seenAbsent = headersComplete && body?.key === null;
 
-  const credentials = credentialsIn(headers) + (parameters?.credentials ?? '') + url.userInfo;
+  const credentials = inHeaders.credentials + (parameters?.credentials ?? '') + url.userInfo;
   const nobody = headersComplete ? '' : undefined;
   return {
     outcomes: quirks?.outcomes,
@@ -117,10 +143,14 @@ export function describeRequest(request: ObservedRequest, policy: RoutePolicy, h
       effectGuessed: effect === 'write' && multiplexed && !operation?.effect,
       payload,
       size,
-      key: found ? resolveKey(found, endpoint, `${query} ${payload}`, hasher) : seenAbsent ? null : undefined,
+      key: found
+        ? resolveKey(found, `${method} ${resource} ${operation?.name}`, `${query} ${payload}`, hasher)
+        : seenAbsent
+          ? null
+          : undefined,
       caller: credentials ? hasher.hash('caller', credentials) : nobody,
-      invocation: sdk.invocation,
-      resendCount: sdk.resendCount ?? request.resendCount,
+      invocation: inHeaders.invocation,
+      resendCount: inHeaders.resendCount ?? request.resendCount,
       client,
     },
   };

@@ -1,6 +1,7 @@
 import { checkRefusal } from '../boundaries/refusal-check.js';
 import type { Failure, Outcome, ResponseFacts } from '../model/attempt.js';
 import type { HeaderMap } from '../model/span-view.js';
+import { roleOf } from './header-roles.js';
 import { readLimits, withoutMistakenWait } from './limit-headers.js';
 import { failureOf, outcomeOfStatus } from './outcome.js';
 import {
@@ -8,7 +9,6 @@ import {
   OUT_OF_CREDIT,
   OUT_OF_PLAN,
   PROXY_LOST_REPLY,
-  REPLAY_HEADER,
   SHOULD_RETRY_HEADERS,
   TRANSIENT_REFUSAL,
 } from './providers.js';
@@ -30,12 +30,9 @@ export interface ObservedResponse {
   body: { text: string; isWhole: boolean; upstream: string } | undefined;
 }
 
-const MAYBE_REPLAY_HEADER = /idempoten/;
-
 function wasReplayed(headers: HeaderMap): boolean {
-  for (const [name, value] of headers) {
-    if (MAYBE_REPLAY_HEADER.test(name) && REPLAY_HEADER.test(name) && value.toLowerCase() !== 'false') return true;
-  }
+  for (const name of headers.keys())
+    if (roleOf(name).marksReplay && headers.get(name)?.toLowerCase() !== 'false') return true;
   return false;
 }
 
@@ -48,8 +45,9 @@ function saysTransient({ headers, body }: ObservedResponse): boolean {
 
 /** A caller that saw a 2xx and dropped the body on purpose knows the outcome, so an abort is no cut. */
 function wasCut({ cut, errorText }: ObservedResponse): boolean {
+  if (cut !== undefined) return cut;
   const failure = failureOf(errorText);
-  return cut ?? (failure === 'reset' || failure === 'timeout');
+  return failure === 'reset' || failure === 'timeout';
 }
 
 function unanswered({ open, sent, errorText }: ObservedResponse): [ResponseFacts['outcome'], Failure | undefined] {
@@ -94,7 +92,7 @@ export function describeResponse(
     limits,
     headersSeen: response.headersComplete || limits !== undefined,
     replayed: wasReplayed(headers),
-    declined: outcome === 'succeeded' && DECLINED_IN_SUCCESS.test(body?.text ?? ''),
+    declined: outcome === 'succeeded' && body !== undefined && DECLINED_IN_SUCCESS.test(body.text),
     transient: outcome === 'refused' && saysTransient(response),
     outOfCredit: status === 429 && [OUT_OF_CREDIT, OUT_OF_PLAN].some((words) => words.test(body?.text ?? '')),
     refusal:

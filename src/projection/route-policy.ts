@@ -1,5 +1,6 @@
 import type { Outcome } from '../model/attempt.js';
 import type { KeyLocation, RouteOptions } from '../model/options.js';
+import type { ParsedUrl } from './url.js';
 
 /** What the route options say about one request. Where several match, the first to set a field decides it. */
 export interface RoutePolicy {
@@ -86,6 +87,10 @@ export class RoutePolicies {
 
   get isEmpty(): boolean {
     return this.#routes.length === 0;
+  }
+
+  forUrl(method: string, { upstream, path }: ParsedUrl): RoutePolicy {
+    return this.isEmpty ? NO_POLICY : this.for({ method, upstream, path });
   }
 
   for(subject: RouteSubject): RoutePolicy {

@@ -16,6 +16,7 @@ const VERSION = /^(v\d{1,2}([a-z]{1,5}\d?)?(\.\d{1,2})?|oauth2|s3|ec2|2fa|3ds|k8
 /** An API version such as Twilio's `2010-04-01` leads the path; deeper in, a date is data. */
 const DATED_VERSION = /^20\d\d-\d\d(-\d\d)?$/;
 const WORD = /^(?:[A-Z]?[a-z]{1,18}|v\d{1,2})$/;
+const DIGIT_OUTSIDE_WORDS = /(?<!v\d?)\d/;
 const UNPRONOUNCEABLE = /[^aeiouy]{6}|^[^aeiouy]{5,}$/i;
 const WORD_BOUNDARY = /[-_.]|(?<=[a-z])(?=[A-Z])/;
 
@@ -54,6 +55,13 @@ function readsAsWords(segment: string): boolean {
   // Random letters of mixed case fall into many short pieces.
   const tiny = words.filter((word) => word.length <= 2).length;
   return tiny <= 1 || segment === segment.toLowerCase();
+}
+
+/** Such a segment is masked wherever it stands. */
+export function isSurelyAnId(segment: string): boolean {
+  return (
+    DIGIT_OUTSIDE_WORDS.test(segment) && !/[:.]/.test(segment) && !VERSION.test(segment) && !DATED_VERSION.test(segment)
+  );
 }
 
 function isKnownWord(segment: string): boolean {

@@ -13,6 +13,7 @@ import {
   rpcOperation,
 } from './named-operation.js';
 import { changesWithSignature, readParameters } from './parameters.js';
+import { withPlainJson } from './plain-json.js';
 import {
   CONDITIONAL_KEY_FIELDS,
   FIFO_DESTINATION,
@@ -69,7 +70,7 @@ function goesToFifo(field: FieldReader): boolean {
   return FIFO_DESTINATION.fields.some((name) => field(name)?.endsWith(FIFO_DESTINATION.suffix));
 }
 
-function digestJson(text: string, { hasher, declaredKey, signed }: BodyContext): BodyDigest | undefined {
+export function digestJson(text: string, { hasher, declaredKey, signed }: BodyContext): BodyDigest | undefined {
   let key: FoundKey | undefined;
   let operation: NamedOperation | undefined;
   let toolName: string | undefined;
@@ -156,7 +157,13 @@ function digestForm(text: string, { hasher, declaredKey, signed }: BodyContext):
 
 /** Hashes a whole body without its envelope. `undefined` when it is neither JSON nor a form. */
 export function digestStructuredBody(bytes: Buffer, context: BodyContext): BodyDigest | undefined {
-  if (context.encoded || !isUtf8(bytes)) return undefined;
+  const { encoded, declaredKey, hasher } = context;
+  if (encoded) return undefined;
+  const payload = declaredKey
+    ? undefined
+    : withPlainJson(bytes, (sorted, length) => hasher.hashBytes('payload', sorted, length));
+  if (payload) return { payload, key: null };
+  if (!isUtf8(bytes)) return undefined;
   const text = bytes.toString();
   // The content type is often missing or wrong: fetch labels a JSON string text/plain.
   if (/^\s*[{[]/.test(text)) return digestJson(text, context);

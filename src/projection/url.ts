@@ -1,3 +1,5 @@
+import { copyOf, Memo } from './memo.js';
+
 export interface ParsedUrl {
   /** Host and port. */
   upstream: string;
@@ -9,6 +11,14 @@ export interface ParsedUrl {
 
 const ABSOLUTE_URL = /^([a-z][a-z\d+.-]*):\/\/(?:([^/?#]*)@)?(\[[^\]/]*\]|[^/?#:]*)(?::(\d*))?([^#]*)/i;
 const VALID_HOST = /^(\[[\da-f:.]{2,45}\]|[\w.-]{1,253})$/i;
+
+interface Origin {
+  /** Up to and with the slash that starts the path. */
+  origin: string;
+  upstream: string;
+}
+const origins = new Memo<Origin>(500);
+let last: Origin | undefined;
 
 export function upstreamOf(host: string, port: string | number | undefined, scheme: string | undefined): string {
   const bracketed = host.includes(':') && !host.startsWith('[') ? `[${host}]` : host;
@@ -26,8 +36,16 @@ export function parseTarget(upstream: string, target: string, userInfo = ''): Pa
 
 /** Keeps the path as it was sent, which `new URL` would not, and costs less. */
 export function parseUrl(url: string): ParsedUrl | undefined {
+  // Most requests go where the one before went.
+  if (last && url.startsWith(last.origin) && !url.includes('#'))
+    return parseTarget(last.upstream, url.slice(last.origin.length - 1));
   const match = ABSOLUTE_URL.exec(url);
   if (!match) return undefined;
   const [, scheme, userInfo, host = '', port, target = ''] = match;
-  return parseTarget(upstreamOf(host, port, scheme), target, userInfo);
+  const origin = `${scheme}://${host}${port === undefined ? '' : `:${port}`}/`;
+  const known =
+    origins.get(origin) ??
+    origins.set(origin, { origin: copyOf(origin), upstream: copyOf(upstreamOf(host, port, scheme)) });
+  last = known;
+  return parseTarget(known.upstream, target, userInfo);
 }

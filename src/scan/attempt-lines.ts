@@ -2,7 +2,6 @@
 import type { Attempt } from '../model/attempt.js';
 import { CLOCK_ERROR_MS } from '../model/comparison.js';
 import type { SpanReference } from '../model/finding.js';
-import type { SpanView } from '../model/span-view.js';
 import { decodeEvidence, encodeEvidence, type StampedEvidence } from '../projection/evidence-stamp.js';
 import type { Job } from '../projection/job-spans.js';
 
@@ -12,10 +11,7 @@ export const RANK = { stamped: 0, stock: 1, unended: 2, delivery: 3, job: 4 } as
 export interface StoredAttempt {
   attempt: Attempt;
   spanStart: number;
-  parentSpanId: string | undefined;
   rank: number;
-  /** The id under which an earlier audit knew its operation. */
-  operationId: string | undefined;
 }
 
 export interface StoredJob {
@@ -28,17 +24,17 @@ const KEY_LENGTH = TIME_DIGITS + 32 + 16 + 1;
 
 type Fields = [spanStart: number, service: string, method: string, stamp: string, parent: string, operation: string];
 
-export function toLine(attempt: Attempt, span: SpanView, rank: number, operationId: string | undefined): string {
-  const stamp = encodeEvidence(attempt, span.start);
+export function toLine(attempt: Attempt, spanStart: number, rank: number): string {
+  const stamp = encodeEvidence(attempt, spanStart);
   const fields: Fields = [
-    span.start,
+    spanStart,
     attempt.service,
     attempt.request.method,
     stamp,
-    span.parentSpanId ?? '',
-    operationId ?? '',
+    attempt.parentSpanId ?? '',
+    attempt.knownAs ?? '',
   ];
-  return lineOf(span.start, attempt, rank, fields);
+  return lineOf(spanStart, attempt, rank, fields);
 }
 
 /** It sorts ahead of a request that starts in the same millisecond. */
@@ -62,11 +58,23 @@ export function fromLine(line: string): StoredAttempt | StoredJob | undefined {
   // Copied, because a slice would keep its whole block of the sorted file in memory.
   const ids = Buffer.from(line.slice(TIME_DIGITS, KEY_LENGTH - 1), 'hex');
   const [traceId, spanId] = [ids.toString('hex', 0, 16), ids.toString('hex', 16)];
-  return {
-    attempt: { traceId, spanId, service, parentless: !parentSpanId, ...evidence },
-    spanStart,
+  const { start, end, precise, secretId, declaration, invokedBy, request, response } = evidence;
+  const attempt: Attempt = {
+    traceId,
+    spanId,
     parentSpanId: parentSpanId || undefined,
-    rank,
-    operationId: operationId || undefined,
+    service,
+    tenant: undefined,
+    knownAs: operationId || undefined,
+    parentless: !parentSpanId,
+    start,
+    end,
+    precise,
+    secretId,
+    declaration,
+    invokedBy,
+    request,
+    response,
   };
+  return { attempt, spanStart, rank };
 }

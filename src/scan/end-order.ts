@@ -35,7 +35,8 @@ export function* inEndOrder(inStartOrder: Iterable<StoredAttempt>): Generator<St
       const done = heap.pop() as InFlight;
       const { traceId, spanId } = done.attempt;
       bySpan.delete(traceId + spanId);
-      if (byParent.get(traceId + done.parentSpanId) === done) byParent.delete(traceId + done.parentSpanId);
+      if (byParent.get(traceId + done.attempt.parentSpanId) === done)
+        byParent.delete(traceId + done.attempt.parentSpanId);
       if (!done.isWrapper) yield done;
     }
   }
@@ -45,11 +46,16 @@ export function* inEndOrder(inStartOrder: Iterable<StoredAttempt>): Generator<St
     const { traceId, spanId } = stored.attempt;
     if (bySpan.has(traceId + spanId)) continue;
     const child = byParent.get(traceId + spanId);
-    const parent = bySpan.get(traceId + stored.parentSpanId);
+    const parent = bySpan.get(traceId + stored.attempt.parentSpanId);
     if (parent && wraps(parent, stored)) parent.isWrapper = true;
-    const entry = { ...stored, isWrapper: child !== undefined && wraps(stored, child) };
+    const entry = {
+      attempt: stored.attempt,
+      spanStart: stored.spanStart,
+      rank: stored.rank,
+      isWrapper: child !== undefined && wraps(stored, child),
+    };
     bySpan.set(traceId + spanId, entry);
-    if (stored.parentSpanId) byParent.set(traceId + stored.parentSpanId, entry);
+    if (stored.attempt.parentSpanId) byParent.set(traceId + stored.attempt.parentSpanId, entry);
     heap.push(entry);
   }
   yield* release(Number.POSITIVE_INFINITY);

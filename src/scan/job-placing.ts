@@ -16,9 +16,9 @@ export function* placedInJobs(inStartOrder: Iterable<StoredAttempt | StoredJob>)
       running.set(job.traceId, [...others.slice(1 - MAX_RUNNING_PER_TRACE), job]);
       continue;
     }
-    const { attempt, parentSpanId } = stored;
+    const { attempt } = stored;
     const jobs = attempt.precise || attempt.declaration ? undefined : running.get(attempt.traceId);
-    if (jobs) attempt.declaration = enclosingJob(jobs, { ...attempt, parentSpanId });
+    if (jobs) attempt.declaration = enclosingJob(jobs, attempt);
     yield stored;
   }
 }

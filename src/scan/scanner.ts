@@ -48,7 +48,7 @@ export class Scanner {
 
   constructor(options: AuditOptions, secret: string | undefined) {
     this.#options = options;
-    this.#engine = new Engine(options, { seesServers: true });
+    this.#engine = new Engine(options, { findsSpans: true });
     this.#projector = new Projector(secret, options.routes, (service) =>
       this.#engine.blindSpots.count('unreadable-evidence', service),
     );
@@ -63,7 +63,7 @@ export class Scanner {
       const span = entry.decode();
       const { attempt, delivery, job } = rolesOf(span, entry.kind, this.#projector);
       this.#store(span, attempt, ATTRIBUTE.evidence in span.attributes ? RANK.stamped : RANK.stock);
-      if (delivery) this.#attempts.add(toLine(delivery, span, RANK.delivery, undefined));
+      if (delivery) this.#attempts.add(toLine(delivery, span.start, RANK.delivery));
       if (job) this.#attempts.add(jobToLine(job));
       if (!entry.mentionsAudit) continue;
       for (const unended of unendedSpans(span)) this.#store(unended, this.#projector.project(unended), RANK.unended);
@@ -78,23 +78,17 @@ export class Scanner {
   finish(onProgress?: (share: number) => void): ScanResult {
     const engine = this.#engine;
     const inventory = new Inventory();
-    const earlierIds = new WeakMap<Attempt, string>();
     const undrawn: Detection[] = [];
     const draw = (detections: Detection[]) => {
-      for (const detection of detections) {
-        const operationId = earlierIds.get(detection.attempt) ?? detection.finding.operationId;
-        this.#ledger.addOwn({ finding: { ...detection.finding, operationId }, timeline: timelineOf(detection) });
-      }
+      for (const detection of detections)
+        this.#ledger.addOwn({ finding: detection.finding, timeline: timelineOf(detection) });
     };
 
-    for (const { attempt, operationId, rank, parentSpanId = '' } of inEndOrder(
-      placedInJobs(this.#sortedAttempts(onProgress)),
-    )) {
+    for (const { attempt, rank } of inEndOrder(placedInJobs(this.#sortedAttempts(onProgress)))) {
       if (rank === RANK.delivery) {
-        undrawn.push(...engine.observeDelivery(attempt, parentSpanId));
+        undrawn.push(...engine.observeDelivery(attempt));
         continue;
       }
-      if (operationId) earlierIds.set(attempt, operationId);
       const { operation, detections } = engine.observe(attempt, attempt.end);
       inventory.add(attempt, operation.attempts[operation.attempts.indexOf(attempt) - 1]);
       for (const detection of detections) undrawn.push(detection);
@@ -113,7 +107,7 @@ export class Scanner {
 
   #store(span: SpanView, attempt: Attempt | undefined, rank: number): void {
     const operationId = stampedOperationId(span.attributes);
-    if (attempt) this.#attempts.add(toLine(attempt, span, rank, operationId));
+    if (attempt) this.#attempts.add(toLine(attempt, span.start, rank));
     if (operationId && this.#options.routes.length && !judgedAlike(attempt, this.#withoutRoutes.project(span))) {
       this.#ledger.overrule(operationId);
     }

@@ -1,46 +1,52 @@
+import { type Key, spanKey, traceKey } from '../engine/key.js';
 import type { Detection } from '../engine/rule-set.js';
 import type { TrackedOperation } from '../engine/tracked-operation.js';
-import { type Attempt, changesState, isWrite, kindOf } from '../model/attempt.js';
+import { type Attempt, isWrite, kindOf } from '../model/attempt.js';
 import { ATTRIBUTE } from '../model/attribute-names.js';
-import { CLOCK_ERROR_MS, encloses, GIVEN_UP_WITH_ROOT_MS } from '../model/comparison.js';
-import type { Finding } from '../model/finding.js';
+import { CLOCK_ERROR_MS, GIVEN_UP_WITH_ROOT_MS } from '../model/comparison.js';
+import type { Finding, SpanReference } from '../model/finding.js';
 import { MAX_FINDINGS_PER_SPAN, summaryAttributes } from '../model/finding-attributes.js';
-import type { SpanView } from '../model/span-view.js';
 import type { Amendment } from '../otlp/amendment.js';
 import { rolesOf, type SpanRoles } from '../otlp/span-roles.js';
 import { type BatchSpan, type DecodedSpan, isWorthReading, MalformedError } from '../otlp/spans.js';
-import { attachedFindings, stampedOperationId, unendedSpans } from '../projection/earlier-audit.js';
-import { attemptAttributes } from '../projection/evidence-stamp.js';
+import { attachedFindings, unendedSpans } from '../projection/earlier-audit.js';
+import { attemptAttributes, encodeEvidence } from '../projection/evidence-stamp.js';
 import { enclosingJob, type Job } from '../projection/job-spans.js';
 import type { StreamAudit } from './stream-audit.js';
 import type { Verdict } from './stream-memory.js';
 
-/** More than this are settled at the window's end instead of the root's. */
-const MAX_OPERATIONS_PER_TRACE = 256;
-const MAX_UNPLACED_PER_TRACE = 64;
+/** More operations than this are settled at the window's end instead of the root's. */
+const MAX_PER_TRACE = 256;
+const NO_FINDINGS: readonly Finding[] = [];
 
 /** A span of this batch that had to be read. */
 interface Member extends SpanRoles {
+  entry: BatchSpan;
   span: DecodedSpan;
-  attached: Finding[];
+  key: Key;
+  isStamped: boolean;
+  attached: readonly Finding[];
+  verdict: Verdict | undefined;
+  /** Its evidence without the times, if the engine has encoded that. */
+  facts: string | undefined;
 }
 
 interface Arrival {
   attempt: Attempt;
   /** The span that brought it: its own, or the root that lists it as never ended. */
-  bearer: SpanView;
+  bearer: Member;
 }
 
 /** Audits one batch, holding nothing back for a later one. */
 export class BatchAudit {
   readonly #stream: StreamAudit;
   readonly #tenant: string;
-  readonly #members = new Map<BatchSpan, Member>();
-  /** The keys of their spans. */
-  readonly #present = new Set<string>();
-  readonly #verdicts = new Map<string, Verdict>();
+  readonly #now = performance.now();
+  readonly #members: Member[] = [];
   /** By trace. */
   readonly #jobs = new Map<string, Job[]>();
+  /** By key. Made only when there is a finding to place. */
+  #byKey: Map<Key, Member> | undefined;
 
   constructor(stream: StreamAudit, tenant: string) {
     this.#stream = stream;
@@ -48,192 +54,183 @@ export class BatchAudit {
   }
 
   run(entries: readonly BatchSpan[]): Map<BatchSpan, Amendment> {
-    const now = performance.now();
+    const { engine, memory } = this.#stream;
     // What expires may be another tenant's, and must not surface in this batch.
-    this.#stream.expire(now);
-
+    this.#stream.expire(this.#now);
     for (const entry of entries) if (isWorthReading(entry)) this.#read(entry);
-    const members = [...this.#members.values()];
-    const arrivals = [
-      ...members.flatMap((member) => this.#ownArrival(member)),
-      ...members.flatMap((member) => this.#unendedArrivals(member)),
-    ];
-    arrivals.sort((a, b) => a.attempt.end - b.attempt.end || a.attempt.start - b.attempt.start);
-    for (const { span, job } of members) if (job) this.#placeEarlierWrites(span, now);
-    for (const arrival of arrivals) this.#observe(arrival, now);
-    for (const { span, delivery } of members) {
-      if (!delivery) continue;
-      delivery.tenant = this.#tenant;
-      this.#place(this.#stream.engine.observeDelivery(delivery, span.parentSpanId ?? ''), span, false);
-    }
 
+    for (const member of this.#members) if (member.job) this.#placeEarlierWrites(member);
+    for (const arrival of this.#arrivals()) this.#observe(arrival);
+    for (const member of this.#members)
+      if (member.delivery) this.#place(engine.observeDelivery(member.delivery), member);
     for (const entry of entries) {
-      const waiting = entry.mayBeLocalRoot
-        ? this.#stream.memory.awaitingRoot.get(`${this.#tenant} ${entry.traceId()}`)
-        : undefined;
-      const root = waiting && this.#read(entry)?.span;
-      if (root) this.#settleUnder(root, waiting);
+      const waiting = entry.mayBeLocalRoot && memory.awaitingRoot.get(traceKey(this.#tenant, entry.traceId()));
+      if (waiting) this.#settleUnder(entry, waiting);
     }
-    return new Map(
-      [...this.#members].flatMap(([entry, member]) =>
-        this.#amendmentFor(member).map((amendment) => [entry, amendment] as const),
-      ),
-    );
-  }
 
-  #keyOf({ traceId, spanId }: { traceId: string; spanId: string }): string {
-    return `${this.#tenant} ${traceId}${spanId}`;
+    const amendments = new Map<BatchSpan, Amendment>();
+    for (const member of this.#members) {
+      const amendment = amendmentFor(member);
+      if (amendment) amendments.set(member.entry, amendment);
+    }
+    return amendments;
   }
 
   /** A span that cannot be read is left as it is, for the collector to judge. */
   #read(entry: BatchSpan): Member | undefined {
-    if (this.#members.has(entry)) return this.#members.get(entry);
     const { engine, memory, projector } = this.#stream;
     try {
       const span = entry.decode();
-      const attached = entry.mentionsAudit ? attachedFindings(span) : [];
+      const key = spanKey(this.#tenant, span);
+      const attached = entry.mentionsAudit ? attachedFindings(span) : NO_FINDINGS;
+      const isStamped = entry.mentionsAudit && ATTRIBUTE.evidence in span.attributes;
       const { attempt, delivery, job } = rolesOf(span, entry.kind, projector);
-      this.#members.set(entry, { span, attached, attempt, delivery, job });
-      const jobs = job && (this.#jobs.get(job.traceId) ?? []);
-      if (jobs && jobs.length < MAX_OPERATIONS_PER_TRACE) this.#jobs.set(job.traceId, [...jobs, job]);
-      this.#present.add(this.#keyOf(span));
+      const member = {
+        entry,
+        span,
+        key,
+        isStamped,
+        attached,
+        attempt,
+        delivery,
+        job,
+        verdict: memory.notableSpans.get(key),
+        facts: undefined,
+      };
+      this.#members.push(member);
+      this.#byKey?.set(key, member);
+
       for (const finding of attached) this.#stream.note(this.#tenant, finding);
-      const earlier = memory.verdictFor(this.#keyOf(span));
-      if (earlier) this.#verdicts.set(this.#keyOf(span), earlier);
-      if (attempt && span.parentSpanId && kindOf(attempt.request) === 'http') {
-        memory.children.set(this.#keyOf({ traceId: span.traceId, spanId: span.parentSpanId }) + span.service, {
-          start: span.start,
-          end: span.end,
-        });
-      }
+      if (attempt && kindOf(attempt.request) === 'http') memory.noteRequest(this.#tenant, span);
+      if (delivery) delivery.tenant = this.#tenant;
+      const jobs = job && (this.#jobs.get(job.traceId) ?? []);
+      if (jobs && jobs.length < MAX_PER_TRACE) this.#jobs.set(job.traceId, [...jobs, job]);
+      return member;
     } catch (error) {
       if (!(error instanceof MalformedError)) throw error;
       engine.blindSpots.count('audit-error', 'unreadable spans');
+      return undefined;
     }
-    return this.#members.get(entry);
   }
 
-  #ownArrival(member: Member): Arrival[] {
-    const { span, attempt } = member;
-    const child =
-      attempt &&
-      kindOf(attempt.request) === 'http' &&
-      this.#stream.memory.children.get(this.#keyOf(span) + span.service);
-    // An SDK's own span around its requests. The processor never stamps one.
-    if (child && !(ATTRIBUTE.evidence in span.attributes) && encloses(span, child)) member.attempt = undefined;
-    return member.attempt ? [this.#arrival(member.attempt, span, span)] : [];
+  #memberFor(span: SpanReference): Member | undefined {
+    this.#byKey ??= new Map(this.#members.map((member) => [member.key, member]));
+    return this.#byKey.get(spanKey(this.#tenant, span));
   }
 
-  #unendedArrivals({ span: root }: Member): Arrival[] {
-    return unendedSpans(root).flatMap((span) => {
-      const attempt = this.#stream.projector.project(span);
-      // One that was still in flight will speak for itself if it ends.
-      return attempt && attempt.response.failure !== 'unanswered' ? this.#arrival(attempt, span, root) : [];
-    });
+  /** In the order in which they ended. */
+  #arrivals(): Arrival[] {
+    const { memory, projector } = this.#stream;
+    const arrivals: Arrival[] = [];
+    const add = (attempt: Attempt, bearer: Member) => {
+      attempt.tenant = this.#tenant;
+      if (this.#jobs.size && !attempt.precise) attempt.declaration ??= this.#jobOf(attempt);
+      arrivals.push({ attempt, bearer });
+    };
+    for (const member of this.#members) {
+      const { span, key, attempt, isStamped } = member;
+      // The processor never stamps an SDK's own span.
+      if (attempt && !isStamped && kindOf(attempt.request) === 'http' && memory.isWrapper(key, span))
+        member.attempt = undefined;
+      else if (attempt) add(attempt, member);
+      if (!member.entry.mentionsAudit) continue;
+      for (const unended of unendedSpans(span)) {
+        const listed = projector.project(unended);
+        // One that was still in flight will speak for itself if it ends.
+        if (listed && listed.response.failure !== 'unanswered') add(listed, member);
+      }
+    }
+    return arrivals.sort((a, b) => a.attempt.end - b.attempt.end || a.attempt.start - b.attempt.start);
   }
 
-  #arrival(attempt: Attempt, span: SpanView, bearer: SpanView): Arrival {
-    attempt.tenant = this.#tenant;
-    const jobs = attempt.precise || attempt.declaration ? undefined : this.#jobs.get(attempt.traceId);
-    if (jobs) attempt.declaration = enclosingJob(jobs, span);
-    const operationId = stampedOperationId(span.attributes);
-    if (operationId) this.#stream.earlierIds.set(attempt, operationId);
-    return { attempt, bearer };
+  #jobOf(attempt: Attempt): Attempt['declaration'] {
+    return enclosingJob(this.#jobs.get(attempt.traceId) ?? [], attempt);
   }
 
-  #observe({ attempt, bearer }: Arrival, now: number): void {
-    const { engine, memory, metrics } = this.#stream;
-    const key = this.#keyOf(attempt);
-    if (this.#verdicts.get(key)?.place ?? memory.verdictFor(key)?.place) return;
+  #observe({ attempt, bearer }: Arrival): void {
+    const { engine, memory } = this.#stream;
+    const isOwn = bearer.attempt === attempt;
+    const key = isOwn ? bearer.key : spanKey(this.#tenant, attempt);
+    const verdict = (isOwn ? bearer.verdict : undefined) ?? memory.notableSpans.get(key) ?? newVerdict();
+    if (isOwn) bearer.verdict = verdict;
+    // Seeing a plain read twice changes nothing, so only writes are looked for.
+    const earlier = !verdict.place && isWrite(attempt.request) ? engine.operationOf(key) : undefined;
+    if (earlier) verdict.place = { operationId: earlier.id, number: 1 };
+    if (verdict.place) return;
 
-    const { operation, number, detections } = engine.observe(attempt, now);
-    const verdict = this.#verdictOf(attempt);
+    const { operation, number, detections, facts } = engine.observe(attempt, this.#now);
     verdict.place = { operationId: operation.id, number };
-    // Seeing a plain read twice changes nothing, so it need not be remembered.
-    if (attempt.response.outcome !== 'succeeded' || operation.attemptCount > 1) memory.notableSpans.set(key, verdict);
-    else if (changesState(attempt.request)) memory.plainWrites.set(key, verdict);
-    metrics.add('retry_audit_attempts_total', { outcome: attempt.response.outcome });
-
-    if (isWrite(attempt.request) && !attempt.precise && !attempt.declaration && !attempt.parentless) {
-      const traceKey = `${this.#tenant} ${attempt.traceId}`;
-      const unplaced = memory.unplacedWrites.get(traceKey) ?? [];
-      if (unplaced.length < MAX_UNPLACED_PER_TRACE)
-        unplaced.push({ attempt, parentSpanId: bearer.parentSpanId, operation });
-      memory.unplacedWrites.set(traceKey, unplaced);
-    }
+    if (isOwn) bearer.facts = facts;
+    if (!operation.succeededAtOnce) memory.notableSpans.set(key, verdict);
+    this.#stream.countAttempt(attempt.response.outcome);
     this.#awaitRoot(operation, attempt);
-    this.#place(detections, bearer, false);
+    this.#place(detections, bearer);
   }
 
   #awaitRoot(operation: TrackedOperation, { traceId }: Attempt): void {
     const { engine, memory } = this.#stream;
-    if (!engine.isUnsettled(operation)) return;
-    const waiting = memory.awaitingRoot.get(`${this.#tenant} ${traceId}`) ?? new Set();
-    if (waiting.size < MAX_OPERATIONS_PER_TRACE)
-      memory.awaitingRoot.set(`${this.#tenant} ${traceId}`, waiting.add(operation));
+    if (operation.succeededAtOnce || !engine.isUnsettled(operation)) return;
+    const key = traceKey(this.#tenant, traceId);
+    const waiting = memory.awaitingRoot.get(key) ?? new Set();
+    if (waiting.size < MAX_PER_TRACE) memory.awaitingRoot.set(key, waiting.add(operation));
   }
 
   /** A job's span ends after its writes. Those that came in earlier batches are audited again, as part of it. */
-  #placeEarlierWrites(jobSpan: SpanView, now: number): void {
-    const { engine, memory } = this.#stream;
-    const unplaced = memory.unplacedWrites.get(`${this.#tenant} ${jobSpan.traceId}`) ?? [];
-    for (const write of unplaced.splice(0)) {
-      const { attempt, parentSpanId } = write;
-      const declaration = enclosingJob(this.#jobs.get(jobSpan.traceId) ?? [], { ...attempt, parentSpanId });
-      if (!declaration) {
-        unplaced.push(write);
-        continue;
-      }
-      if (write.operation.attempts.every((each) => !each.declaration)) engine.forget(write.operation);
-      const { operation, detections } = engine.observe({ ...attempt, declaration }, now);
-      this.#awaitRoot(operation, attempt);
-      this.#place(detections, jobSpan, false);
+  #placeEarlierWrites(jobSpan: Member): void {
+    const { engine } = this.#stream;
+    const writes = engine.takeUnplaced(this.#tenant, jobSpan.span.traceId, (write) => this.#jobOf(write) !== undefined);
+    for (const write of writes) {
+      const { operation, detections } = engine.observe({ ...write, declaration: this.#jobOf(write) }, this.#now);
+      this.#awaitRoot(operation, write);
+      this.#place(detections, jobSpan);
     }
   }
 
   /** A trace can have several local roots, and each settles only the writes that it spans. */
-  #settleUnder(root: SpanView, waiting: Set<TrackedOperation>): void {
+  #settleUnder(entry: BatchSpan, waiting: Set<TrackedOperation>): void {
+    const root =
+      this.#members.find((member) => member.entry === entry) ?? (isWorthReading(entry) ? undefined : this.#read(entry));
+    if (!root) return;
     for (const operation of waiting) {
       const { service, traceId, start, end } = operation.latest;
-      const isUnder = start >= root.start - CLOCK_ERROR_MS && end <= root.end + GIVEN_UP_WITH_ROOT_MS;
-      if (service !== root.service || traceId !== root.traceId || !isUnder) continue;
+      const isUnder = start >= root.span.start - CLOCK_ERROR_MS && end <= root.span.end + GIVEN_UP_WITH_ROOT_MS;
+      if (service !== root.span.service || traceId !== root.span.traceId || !isUnder) continue;
       waiting.delete(operation);
-      if (this.#present.has(this.#keyOf(operation.latest)))
-        this.#place(this.#stream.engine.settle(operation), root, true);
+      if (this.#memberFor(operation.latest)) this.#place(this.#stream.engine.settle(operation), root, true);
       else this.#stream.settleSoon(operation);
     }
   }
 
   /** An event if the offending span is in this batch, and a finding span if it has gone. */
-  #place(detections: readonly Detection[], revealer: SpanView, onRevealer: boolean): void {
+  #place(detections: readonly Detection[], revealer: Member, onRevealer = false): void {
+    if (!detections.length) return;
     for (const { timed } of this.#stream.takeNew(detections)) {
-      const { finding } = timed;
-      const isHere = this.#present.has(this.#keyOf(finding));
-      const host = isHere && !onRevealer ? finding : revealer;
-      const verdict = this.#verdictOf(host);
-      if (isHere && verdict.events.length < MAX_FINDINGS_PER_SPAN) verdict.events.push(timed);
-      else verdict.findingSpans.push(timed);
-      this.#stream.memory.notableSpans.set(this.#keyOf(host), verdict);
+      const offender = this.#memberFor(timed.finding);
+      const host = offender && !onRevealer ? offender : revealer;
+      host.verdict ??= newVerdict();
+      const isEvent = offender && host.verdict.events.length < MAX_FINDINGS_PER_SPAN;
+      (isEvent ? host.verdict.events : host.verdict.findingSpans).push(timed);
+      this.#stream.memory.notableSpans.set(host.key, host.verdict);
     }
   }
+}
 
-  #verdictOf(span: { traceId: string; spanId: string }): Verdict {
-    const verdict = this.#verdicts.get(this.#keyOf(span)) ?? { events: [], findingSpans: [] };
-    this.#verdicts.set(this.#keyOf(span), verdict);
-    return verdict;
-  }
+function newVerdict(): Verdict {
+  return { place: undefined, events: [], findingSpans: [] };
+}
 
-  #amendmentFor({ span, attached, attempt }: Member): Amendment[] {
-    const verdict = this.#verdicts.get(this.#keyOf(span));
-    if (!verdict) return [];
-    const { place, findingSpans } = verdict;
-    const events = verdict.events.filter(({ finding }) => !attached.some(({ id }) => id === finding.id));
-    const needsStamp = attempt && place && !(ATTRIBUTE.evidence in span.attributes);
-    if (!needsStamp && !events.length && !findingSpans.length) return [];
-    const attributes = {
-      ...(needsStamp && attemptAttributes(attempt, span.start, place.operationId, place.number)),
-      ...(events.length > 0 && summaryAttributes([...attached, ...events.map(({ finding }) => finding)])),
-    };
-    return [{ attributes, events, findingSpans: [...findingSpans] }];
-  }
+function amendmentFor({ span, attached, attempt, verdict, isStamped, facts }: Member): Amendment | undefined {
+  if (!verdict) return undefined;
+  const { place, findingSpans } = verdict;
+  const events = attached.length
+    ? verdict.events.filter(({ finding }) => !attached.some(({ id }) => id === finding.id))
+    : verdict.events;
+  const stamp =
+    attempt && place && !isStamped
+      ? attemptAttributes(attempt, encodeEvidence(attempt, span.start, facts), place.operationId, place.number)
+      : undefined;
+  if (!events.length)
+    return stamp || findingSpans.length ? { attributes: stamp ?? {}, events, findingSpans } : undefined;
+  const summary = summaryAttributes([...attached, ...events.map(({ finding }) => finding)]);
+  return { attributes: { ...stamp, ...summary }, events, findingSpans };
 }

@@ -18,6 +18,10 @@ export const METRICS_CONTENT_TYPE = 'text/plain; version=0.0.4; charset=utf-8';
 type Counter = keyof typeof COUNTERS;
 type Labels = Readonly<Record<string, string | number>>;
 
+export interface Series {
+  value: number;
+}
+
 function labelText(labels: Labels): string {
   const escaped = (value: string | number) =>
     String(value).slice(0, MAX_LABEL_LENGTH).replace(/[\\"]/g, '\\$&').replace(/\n/g, '\\n');
@@ -27,7 +31,7 @@ function labelText(labels: Labels): string {
 
 /** Counters in Prometheus's text format. */
 export class Metrics {
-  readonly #series = new Map(Object.keys(COUNTERS).map((name) => [name, new Map<string, number>()]));
+  readonly #series = new Map(Object.keys(COUNTERS).map((name) => [name, new Map<string, Series>()]));
 
   constructor() {
     this.add('retry_audit_evictions_total', {}, 0);
@@ -35,18 +39,25 @@ export class Metrics {
   }
 
   add(name: Counter, labels: Labels = {}, count = 1): void {
-    const series = this.#series.get(name) as Map<string, number>;
+    this.series(name, labels).value += count;
+  }
+
+  /** For a caller that counts often, and keeps it. */
+  series(name: Counter, labels: Labels): Series {
+    const all = this.#series.get(name) as Map<string, Series>;
     let text = labelText(labels);
-    if (!series.has(text) && series.size >= MAX_SERIES && 'service' in labels)
+    if (!all.has(text) && all.size >= MAX_SERIES && 'service' in labels)
       text = labelText({ ...labels, service: '(other services)' });
-    series.set(text, (series.get(text) ?? 0) + count);
+    const series = all.get(text) ?? { value: 0 };
+    all.set(text, series);
+    return series;
   }
 
   render(bufferedBytes: number): string {
     const lines = Object.entries(COUNTERS).flatMap(([name, help]) => [
       `# HELP ${name} ${help}`,
       `# TYPE ${name} counter`,
-      ...[...(this.#series.get(name) ?? [])].map(([labels, value]) => `${name}${labels} ${value}`),
+      ...[...(this.#series.get(name) ?? [])].map(([labels, { value }]) => `${name}${labels} ${value}`),
     ]);
     return [
       ...lines,

@@ -39,7 +39,7 @@ export interface SidecarOptions {
 interface Amended {
   body: Buffer;
   /** The findings that only this body carries. */
-  findings: TimedFinding[];
+  findings(): TimedFinding[];
 }
 
 const SWEEP_INTERVAL_MS = 500;
@@ -133,7 +133,7 @@ export class Sidecar {
       answer = await sender.send(original);
       if (isAccepted(answer.httpStatus)) {
         this.#metrics.add('retry_audit_sidecar_fallbacks_total', { reason: 'too-large' });
-        for (const finding of amended.findings) this.#late.add(tenant, finding);
+        for (const finding of amended.findings()) this.#late.add(tenant, finding);
       }
     }
     if (isAccepted(answer.httpStatus)) {
@@ -157,7 +157,8 @@ export class Sidecar {
       this.#metrics.add('retry_audit_sidecar_spans_total', {}, batch.spans.length);
       const amendments = new BatchAudit(this.#stream, tenant).run(batch.spans);
       if (!amendments.size) return {};
-      const findings = [...amendments.values()].flatMap(({ events, findingSpans }) => [...events, ...findingSpans]);
+      const findings = () =>
+        [...amendments.values()].flatMap(({ events, findingSpans }) => [...events, ...findingSpans]);
       return { amended: { body: batch.amend(amendments), findings } };
     } catch (error) {
       if (!(error instanceof MalformedError)) this.#options.onProblem(error);

@@ -2,13 +2,12 @@ import { Engine } from '../engine/engine.js';
 import type { Detection } from '../engine/rule-set.js';
 import { channelNamed } from '../engine/scope.js';
 import type { TrackedOperation } from '../engine/tracked-operation.js';
-import type { Attempt } from '../model/attempt.js';
 import { type Finding, isAboutUpstream } from '../model/finding.js';
 import type { AuditOptions } from '../model/options.js';
 import type { TimedFinding } from '../otlp/amendment.js';
 import { Projector } from '../projection/projector.js';
 import { graceMsOf } from '../rules/unresolved-outcome.js';
-import type { Metrics } from './metrics.js';
+import type { Metrics, Series } from './metrics.js';
 import { StreamMemory } from './stream-memory.js';
 
 export interface FindingSink {
@@ -26,28 +25,33 @@ export class StreamAudit {
   readonly engine: Engine;
   readonly projector: Projector;
   readonly memory = new StreamMemory();
-  /** The id under which an earlier audit knew an attempt's operation. */
-  readonly earlierIds = new WeakMap<Attempt, string>();
   readonly metrics: Metrics;
   readonly #options: AuditOptions;
   readonly #sink: FindingSink;
   readonly #rootEndedAt = new WeakMap<TrackedOperation, number>();
+  /** By reason or outcome. */
+  readonly #series = new Map<string, Series>();
   #agedAt = performance.now();
 
   constructor(options: AuditOptions, secret: string | undefined, metrics: Metrics, sink: FindingSink) {
     this.#options = options;
     this.metrics = metrics;
     this.#sink = sink;
+    const evictions = metrics.series('retry_audit_evictions_total', {});
     this.engine = new Engine(options, {
-      seesServers: true,
-      onBlindSpot(reason, count) {
-        metrics.add('retry_audit_blind_spots_total', { reason }, count);
-        if (reason === 'evicted') metrics.add('retry_audit_evictions_total', {}, count);
+      findsSpans: true,
+      onBlindSpot: (reason, count) => {
+        this.#seriesFor('retry_audit_blind_spots_total', 'reason', reason).value += count;
+        if (reason === 'evicted') evictions.value += count;
       },
     });
     this.projector = new Projector(secret, options.routes, (service) =>
       this.engine.blindSpots.count('unreadable-evidence', service),
     );
+  }
+
+  countAttempt(outcome: string): void {
+    this.#seriesFor('retry_audit_attempts_total', 'outcome', outcome).value++;
   }
 
   /** Counts a finding, whoever made it. Returns false if it was known. */
@@ -64,10 +68,7 @@ export class StreamAudit {
   takeNew(detections: readonly Detection[]): { tenant: string; timed: TimedFinding }[] {
     return detections.flatMap(({ finding, attempt }) => {
       const tenant = attempt.tenant ?? '';
-      const timed = {
-        finding: { ...finding, operationId: this.earlierIds.get(attempt) ?? finding.operationId },
-        atMs: attempt.end,
-      };
+      const timed = { finding, atMs: attempt.end };
       if (!this.note(tenant, timed.finding)) return [];
       this.#sink.found(tenant, timed);
       return { tenant, timed };
@@ -100,6 +101,14 @@ export class StreamAudit {
 
   settleAll(): void {
     for (const operation of this.engine.unsettled()) this.#reportLate(this.engine.settle(operation));
+  }
+
+  #seriesFor(name: Parameters<Metrics['series']>[0], label: string, value: string): Series {
+    const known = this.#series.get(value);
+    if (known) return known;
+    const series = this.metrics.series(name, { [label]: value });
+    this.#series.set(value, series);
+    return series;
   }
 
   #reportLate(detections: readonly Detection[]): void {

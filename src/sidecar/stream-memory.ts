@@ -1,60 +1,61 @@
+import { extend, type Key, spanKey } from '../engine/key.js';
 import { Recent } from '../engine/recent.js';
+import { RecordQueue } from '../engine/record-queue.js';
 import type { TrackedOperation } from '../engine/tracked-operation.js';
-import type { Attempt } from '../model/attempt.js';
-import type { Interval } from '../model/comparison.js';
+import { encloses } from '../model/comparison.js';
 import type { Finding } from '../model/finding.js';
+import type { SpanView } from '../model/span-view.js';
 import type { TimedFinding } from '../otlp/amendment.js';
+
+/** Room for some 40,000. */
+const MAX_CHILDREN_BYTES = 2_500_000;
 
 /** What the audit made of a span, kept so that a resent copy gets the same and changes nothing. */
 export interface Verdict {
   /** Missing for a span that is not an attempt. */
-  place?: { operationId: string; number: number };
+  place: { operationId: string; number: number } | undefined;
   events: TimedFinding[];
   findingSpans: TimedFinding[];
 }
 
-/** A write whose job, if it has one, is still to arrive. */
-export interface UnplacedWrite {
-  attempt: Attempt;
-  parentSpanId: string | undefined;
-  operation: TrackedOperation;
-}
-
-/** What the sidecar remembers between batches besides the engine's window. Every key starts with the tenant. */
+/** What the sidecar remembers between batches besides the engine's window. Every key holds the tenant. */
 export class StreamMemory {
-  // Kept apart, so that a flood of plain writes does not push out the failures, which the engine holds longest.
-  readonly notableSpans = new Recent<Verdict>(20_000);
-  readonly plainWrites = new Recent<Verdict>(40_000);
-  /** By service, trace and span: a request that was seen below that span. */
-  readonly children = new Recent<Interval>(20_000);
+  /** By span: failed and repeated requests, and spans with findings. The engine knows the other writes. */
+  readonly notableSpans = new Recent<Verdict, Key>(20_000);
   /** By trace: the operations that the end of a local root would settle. */
-  readonly awaitingRoot = new Recent<Set<TrackedOperation>>(10_000);
-  /** By trace. */
-  readonly unplacedWrites = new Recent<UnplacedWrite[]>(5000);
+  readonly awaitingRoot = new Recent<Set<TrackedOperation>, Key>(10_000);
   /** By rule and operation: findings that are in the stream already. */
-  readonly reported = new Recent<true>(20_000);
+  readonly #reported = new Recent<true>(20_000);
+  /** By service and parent span: the times of a request that was seen below that span. */
+  readonly #children = new RecordQueue();
+  #lastParent: Key | undefined;
 
-  verdictFor(spanKey: string): Verdict | undefined {
-    return this.notableSpans.get(spanKey) ?? this.plainWrites.get(spanKey);
+  noteRequest(tenant: string, { traceId, parentSpanId, service, start, end }: SpanView): void {
+    const parent = parentSpanId && extend(spanKey(tenant, { traceId, spanId: parentSpanId }), service);
+    if (!parent || parent === this.#lastParent) return;
+    this.#lastParent = parent;
+    this.#children.add([parent], 0, start, end, '');
+    while (this.#children.bytes > MAX_CHILDREN_BYTES) this.#children.dropOldest();
+  }
+
+  /** Whether a client span is an SDK's own around its requests. @param key The span's. */
+  isWrapper(key: Key, span: SpanView): boolean {
+    const children = this.#children.take(extend(key, span.service));
+    const child = children?.find(({ first: start, second: end }) => encloses(span, { start, end }));
+    // Kept for a resent copy of the span.
+    if (child) this.#children.add(child.keys, 0, child.first, child.second, '');
+    return child !== undefined;
   }
 
   /** Returns false if the finding was known. */
   markReported(tenant: string, { rule, operationId, id }: Finding): boolean {
     const keys = [`${tenant} ${rule} ${operationId}`, `${tenant} ${id}`];
-    const isNew = !keys.some((key) => this.reported.get(key));
-    for (const key of keys) this.reported.set(key, true);
+    const isNew = !keys.some((key) => this.#reported.get(key));
+    for (const key of keys) this.#reported.set(key, true);
     return isNew;
   }
 
   age(): void {
-    for (const each of [
-      this.notableSpans,
-      this.plainWrites,
-      this.children,
-      this.awaitingRoot,
-      this.unplacedWrites,
-      this.reported,
-    ])
-      each.age();
+    for (const each of [this.notableSpans, this.awaitingRoot, this.#reported]) each.age();
   }
 }

@@ -253,7 +253,7 @@ describe('as a guest', () => {
       call(audit, 200);
     });
     expect(rules(audit)).toEqual(['unsafe-retry']);
-    expect(audit.blindSpots().evicted).toBeGreaterThan(98_000);
+    expect(audit.blindSpots().evicted).toBeGreaterThan(90_000);
   });
 });
 

@@ -1,10 +1,11 @@
 import type { ObservedResponse } from '../../projection/response.js';
 
+const NOTHING = Buffer.alloc(0);
 const MAX_DECODED_BYTES = 64 * 1024;
 
 /** The start of a response's body. */
 export class BodyPrefix {
-  #bytes: Buffer = Buffer.alloc(0);
+  #bytes: Buffer = NOTHING;
   #bytesSeen = 0;
   #hasEnded = false;
   readonly #encoding: string;
@@ -17,7 +18,8 @@ export class BodyPrefix {
 
   append(chunk: Buffer): void {
     const room = this.#maxBytes - this.#bytes.length;
-    if (room > 0) this.#bytes = Buffer.concat([this.#bytes, chunk.subarray(0, room)]);
+    if (!this.#bytesSeen && chunk.length <= room) this.#bytes = Buffer.from(chunk);
+    else if (room > 0) this.#bytes = Buffer.concat([this.#bytes, chunk.subarray(0, room)]);
     this.#bytesSeen += chunk.length;
   }
 

@@ -1,19 +1,19 @@
-import { isWrite } from '../../model/attempt.js';
+import { isWrite, type RequestFacts } from '../../model/attempt.js';
 import type { HeaderMap } from '../../model/span-view.js';
-import { BodyDigester } from '../../projection/body-digester.js';
+import { BodyDigester, digestBody } from '../../projection/body-digester.js';
 import { wholeNumber } from '../../projection/conventions.js';
-import { isSigned } from '../../projection/credentials.js';
 import type { Hasher } from '../../projection/hasher.js';
+import { roleOf } from '../../projection/header-roles.js';
+import { NO_HEADERS } from '../../projection/headers.js';
 import type { CapturedEvidence } from '../../projection/projector.js';
 import { type DescribedRequest, describeRequest } from '../../projection/request.js';
 import type { RoutePolicy } from '../../projection/route-policy.js';
-import { type BodyDigest, NO_BODY } from '../../projection/small-body.js';
+import { type BodyContext, type BodyDigest, NO_BODY } from '../../projection/small-body.js';
 import type { ParsedUrl } from '../../projection/url.js';
 import { preciseNow } from '../clock.js';
 import { BodyPrefix } from './body-prefix.js';
 import type { Interruption, RequestObserver } from './hub.js';
 
-const NO_HEADERS: HeaderMap = new Map();
 const ERROR_PREFIX_BYTES = 4096;
 /** Enough to see that a write's 200 says `"ok": false`. */
 const SUCCESS_PREFIX_BYTES = 256;
@@ -30,6 +30,18 @@ export interface ExchangeSetup {
   start: number;
   /** There is something new that the engine should know before it judges another request. */
   onProgress(): void;
+}
+
+function bodyContextOf({ hasher, headers, policy }: ExchangeSetup): BodyContext {
+  let signed = false;
+  for (const name of headers.keys()) signed ||= roleOf(name).isSignature;
+  return {
+    hasher,
+    contentType: headers.get('content-type') ?? '',
+    encoded: (headers.get('content-encoding') ?? 'identity') !== 'identity',
+    declaredKey: policy.key?.body,
+    signed,
+  };
 }
 
 /** The evidence of one request and its response. Raw headers and body are let go once the body has ended. */
@@ -50,6 +62,8 @@ export class Exchange implements RequestObserver {
   #prefix: BodyPrefix | undefined;
   #interruptedAt: number | undefined;
   #cut = false;
+  /** A stream's 200 only opens the channel: the answer is still to come. */
+  #isStream = false;
 
   constructor(setup: ExchangeSetup) {
     this.#setup = setup;
@@ -58,25 +72,35 @@ export class Exchange implements RequestObserver {
     this.#onProgress = setup.onProgress;
   }
 
-  requestBody(chunk: Buffer): void {
-    if (!this.#setup) return;
-    const { hasher, headers, policy } = this.#setup;
-    this.#digester ??= new BodyDigester({
-      hasher,
-      contentType: headers.get('content-type') ?? '',
-      encoded: (headers.get('content-encoding') ?? 'identity') !== 'identity',
-      declaredKey: policy.key?.body,
-      signed: isSigned(headers),
-    });
-    this.#digester.write(chunk);
-    this.#bytesSeen += chunk.length;
-    // A quick answer can arrive before the client reports the end of the body.
-    if (this.#bytesSeen === wholeNumber(headers.get('content-length'))) this.requestEnd();
+  /** What is known of the request once its body has ended. */
+  get facts(): RequestFacts | undefined {
+    return this.#request?.facts;
   }
 
-  requestEnd(): void {
+  /** It has been sent or has succeeded, and nothing has gone wrong. */
+  get isUneventful(): boolean {
+    return (this.#status ?? 200) < 300 && !this.isOver;
+  }
+
+  requestBody(chunk: Buffer): void {
     if (!this.#setup) return;
-    this.#finishRequest(this.#digester?.end() ?? NO_BODY);
+    // A quick answer can arrive before the client reports the end of the body.
+    if (this.#bytesSeen + chunk.length === wholeNumber(this.#setup.headers.get('content-length'))) {
+      this.requestEnd(chunk);
+      return;
+    }
+    this.#digester ??= new BodyDigester(bodyContextOf(this.#setup));
+    this.#digester.write(chunk);
+    this.#bytesSeen += chunk.length;
+  }
+
+  requestEnd(lastChunk?: Buffer): void {
+    if (!this.#setup) return;
+    this.#bytesSeen += lastChunk?.length ?? 0;
+    if (lastChunk) this.#digester?.write(lastChunk);
+    this.#finishRequest(
+      this.#digester?.end() ?? (lastChunk ? digestBody(lastChunk, bodyContextOf(this.#setup)) : NO_BODY),
+    );
     this.#announceInFlight();
   }
 
@@ -89,6 +113,7 @@ export class Exchange implements RequestObserver {
     this.#sent = true;
     this.#status = status;
     this.#headers = headers;
+    this.#isStream = status === 200 && STREAM_TYPE.test(headers.get('content-type') ?? '');
     this.#answeredAt = preciseNow();
     this.#onProgress();
     if (status < 400 && !(this.#request && isWrite(this.#request.facts))) return false;
@@ -141,14 +166,11 @@ export class Exchange implements RequestObserver {
         receivedAt: this.#answeredAt,
         sent: this.#sent,
         cut: this.#cut,
+        open,
+        errorText: '',
         body: this.#prefix?.read(request.facts.upstream),
       },
     };
-  }
-
-  /** A stream's 200 only opens the channel: the answer is still to come. */
-  get #isStream(): boolean {
-    return this.#status === 200 && STREAM_TYPE.test(this.#headers.get('content-type') ?? '');
   }
 
   #announceInFlight(): void {

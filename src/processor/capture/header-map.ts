@@ -1,3 +1,4 @@
+import { roleOf } from '../../projection/header-roles.js';
 import { addHeader } from '../../projection/headers.js';
 
 /** Clients hold headers as a flat list, as lines of text or as an object. */
@@ -8,7 +9,18 @@ export function headerMap(headers: unknown): Map<string, string> {
   } else if (typeof headers === 'string') {
     for (const [, name = '', value] of headers.matchAll(/^([^:\s]+): ?(.*)$/gm)) addHeader(map, name, value);
   } else if (headers) {
-    for (const [name, value] of Object.entries(headers)) addHeader(map, name, value);
+    for (const name of Object.keys(headers)) addHeader(map, name, (headers as Record<string, unknown>)[name]);
+  }
+  return map;
+}
+
+/** The same for a response, without the headers that nothing reads. */
+export function responseHeaderMap(headers: unknown): Map<string, string> {
+  if (!Array.isArray(headers)) return headerMap(headers);
+  const map = new Map<string, string>();
+  for (let at = 0; at < headers.length; at += 2) {
+    const { name, isReadInResponse } = roleOf(String(headers[at]));
+    if (isReadInResponse) addHeader(map, name, headers[at + 1]);
   }
   return map;
 }

@@ -19,7 +19,7 @@ export interface Interruption {
 /** Hears what happens to one request. It must not keep or change a chunk. */
 export interface RequestObserver {
   requestBody(chunk: Buffer): void;
-  requestEnd(): void;
+  requestEnd(lastChunk?: Buffer): void;
   /** The request is on a live connection, so the upstream may get it. */
   sent(): void;
   /** Returns whether the observer wants the start of the body. */
@@ -42,8 +42,12 @@ export function guarded(work: () => void): void {
   try {
     work();
   } catch (error) {
-    diag.warn('retry-audit: capture failed', error);
+    captureFailed(error);
   }
+}
+
+export function captureFailed(error: unknown): void {
+  diag.warn('retry-audit: capture failed', error);
 }
 
 /** Offers a request to every processor, and returns the observers of those that want it. */

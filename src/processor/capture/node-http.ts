@@ -1,14 +1,23 @@
 import type { ClientRequest, IncomingMessage } from 'node:http';
 import type { Socket } from 'node:net';
+import { slotsOf } from '../slot.js';
 import { isTracingSuppressed } from '../suppression.js';
-import { headerMap } from './header-map.js';
-import { asBuffer, type Hub, type Interruption, observersFor, type RequestObserver } from './hub.js';
+import { headerMap, responseHeaderMap } from './header-map.js';
+import { asBuffer, captureFailed, type Hub, type Interruption, observersFor, type RequestObserver } from './hub.js';
 import { patchMethod } from './patch.js';
 
 interface Tap {
   observers: RequestObserver[];
-  response?: IncomingMessage;
+  response: IncomingMessage | undefined;
 }
+
+interface Readers {
+  readers: RequestObserver[];
+  push: IncomingMessage['push'];
+}
+
+const TAP = Symbol('retry-audit tap');
+const READERS = Symbol('retry-audit readers');
 
 /** Byte counts and `request.start` show activity even on a refused connection; only these events do not. */
 function watchConnection(socket: Socket & { secureConnecting?: boolean }, { observers }: Tap): void {
@@ -25,16 +34,26 @@ function watchResponse(response: IncomingMessage, tap: Tap): void {
   const status = response.statusCode;
   if (status === undefined || !tap.observers.length) return;
   tap.response = response;
-  const headers = headerMap(response.rawHeaders);
+  const headers = responseHeaderMap(response.rawHeaders);
   const readers = tap.observers.filter((observer) => observer.response(status, headers));
   if (!readers.length) return;
   // A `data` listener would start the stream flowing before the application is ready for it.
-  patchMethod(response, 'push', {
-    before(_, [chunk]) {
-      if (Buffer.isBuffer(chunk)) for (const observer of readers) observer.responseBody(chunk);
-      else if (chunk === null && response.complete) for (const observer of readers) observer.responseEnd();
-    },
-  });
+  const { push } = response;
+  slotsOf<Readers>(response)[READERS] = { readers, push };
+  response.push = pushToReaders;
+}
+
+function pushToReaders(this: IncomingMessage, chunk: unknown, encoding?: BufferEncoding): boolean {
+  const { readers, push } = slotsOf<Readers>(this)[READERS] as Readers;
+  try {
+    for (const observer of readers) {
+      if (Buffer.isBuffer(chunk)) observer.responseBody(chunk);
+      else if (chunk === null && this.complete) observer.responseEnd();
+    }
+  } catch (error) {
+    captureFailed(error);
+  }
+  return push.call(this, chunk, encoding);
 }
 
 function interrupt(tap: Tap | undefined, by: Interruption['by']): void {
@@ -45,35 +64,41 @@ function interrupt(tap: Tap | undefined, by: Interruption['by']): void {
 
 /** Covers node:https too, which uses the same class. */
 export function patchNodeHttp(hub: Hub): void {
-  const taps = new WeakMap<ClientRequest, Tap>();
-
   /** Headers can change until the first write, so a request is not read before then. */
   function tapOf(request: ClientRequest): Tap | undefined {
     if (!hub.listeners.size) return undefined;
-    let tap = taps.get(request);
+    let tap = slotsOf<Tap>(request)[TAP];
     if (!tap) {
       const { method, path: target } = request;
       const wanted = !isTracingSuppressed();
       tap = {
         observers: wanted ? observersFor(hub, { method, target, headers: headerMap(request.getHeaders()) }) : [],
+        response: undefined,
       };
-      taps.set(request, tap);
+      slotsOf<Tap>(request)[TAP] = tap;
       if (request.socket) watchConnection(request.socket, tap);
     }
     return tap;
   }
 
-  function written(request: ClientRequest, [chunk, encoding]: unknown[]): RequestObserver[] {
+  function written(request: ClientRequest, args: unknown[]): void {
     const observers = tapOf(request)?.observers ?? [];
-    const bytes = observers.length ? asBuffer(chunk, encoding) : undefined;
+    const bytes = observers.length ? asBuffer(args[0], args[1]) : undefined;
     if (bytes) for (const observer of observers) observer.requestBody(bytes);
-    return observers;
+  }
+
+  function ended(request: ClientRequest, args: unknown[]): void {
+    const observers = tapOf(request)?.observers ?? [];
+    const bytes = observers.length ? asBuffer(args[0], args[1]) : undefined;
+    for (const observer of observers) observer.requestEnd(bytes);
   }
 
   // Seen ahead of every listener, the instrumentation's included, and without adding one.
-  function emitting(request: ClientRequest, [event, argument]: unknown[]): void {
+  function emitting(request: ClientRequest, args: unknown[]): void {
+    const event = args[0];
+    const argument = args[1];
     if (event === 'socket') {
-      const tap = taps.get(request);
+      const tap = slotsOf<Tap>(request)[TAP];
       if (tap) watchConnection(argument as Socket, tap);
     } else if (event === 'response' || event === 'upgrade') {
       const tap = tapOf(request);
@@ -81,7 +106,7 @@ export function patchNodeHttp(hub: Hub): void {
     } else if (event === 'error') {
       interrupt(tapOf(request), 'network');
     } else if (event === 'close') {
-      const tap = taps.get(request);
+      const tap = slotsOf<Tap>(request)[TAP];
       // A response that the caller destroys has no error.
       interrupt(tap, tap?.response && !tap.response.errored ? 'caller' : 'network');
     }
@@ -90,12 +115,10 @@ export function patchNodeHttp(hub: Hub): void {
   // Not imported: loading node:http is the instrumentation's cue to patch it, and that timing is the host's.
   const { prototype } = process.getBuiltinModule('node:http').ClientRequest;
   patchMethod(prototype, 'write', { after: written });
-  patchMethod<ClientRequest>(prototype, 'end', {
-    after(request, args) {
-      for (const observer of written(request, args)) observer.requestEnd();
-    },
-  });
+  patchMethod(prototype, 'end', { after: ended });
   // The span closes with the socket, which can be after the caller's next attempt has left.
-  patchMethod<ClientRequest>(prototype, 'destroy', { before: (request) => interrupt(taps.get(request), 'caller') });
+  patchMethod<ClientRequest>(prototype, 'destroy', {
+    before: (request) => interrupt(slotsOf<Tap>(request)[TAP], 'caller'),
+  });
   patchMethod(prototype, 'emit', { before: emitting });
 }

@@ -1,7 +1,8 @@
 import { subscribe } from 'node:diagnostics_channel';
 import { addHeader } from '../../projection/headers.js';
+import { slotsOf } from '../slot.js';
 import { isTracingSuppressed } from '../suppression.js';
-import { headerMap } from './header-map.js';
+import { headerMap, responseHeaderMap } from './header-map.js';
 import { asBuffer, guarded, type Hub, observersFor, type RequestObserver } from './hub.js';
 import { patchMethod } from './patch.js';
 
@@ -17,13 +18,13 @@ interface UndiciRequest {
 
 interface Tap {
   /** Unset until the instrumentation has had its turn to add trace headers. */
-  observers?: RequestObserver[];
+  observers: RequestObserver[] | undefined;
   /** Where the body's bytes can be trusted to show. */
-  bodySource?: 'chunks' | 'http1-chunks' | 'none';
+  bodySource: 'chunks' | 'http1-chunks' | 'none' | undefined;
   /** The observers that want the response's body. */
-  readers?: RequestObserver[];
+  readers: RequestObserver[] | undefined;
   /** The caller has not kept up with the response. */
-  paused?: boolean;
+  paused: boolean;
 }
 
 interface Message {
@@ -35,14 +36,19 @@ interface Message {
 /** Any other error is an abort, whose reason can be anything. */
 const NETWORK_ERROR = /^(E[A-Z]+$|HPE_|ERR_HTTP2_|UND_ERR_(SOCKET|RES_|BODY_TIMEOUT))/;
 
+const TAP = Symbol('retry-audit tap');
+
+function tapOf(request: UndiciRequest): Tap | undefined {
+  return slotsOf<Tap>(request)[TAP];
+}
+
 /** Covers fetch and every installed copy of undici, which all publish on the same channels. */
 export function patchUndici(hub: Hub): void {
-  const taps = new WeakMap<UndiciRequest, Tap>();
   /** For each class of request met so far, whether it has the internals that capture needs. */
   const supported = new WeakMap<object, boolean>();
 
   function open(request: UndiciRequest): RequestObserver[] {
-    const tap = taps.get(request);
+    const tap = tapOf(request);
     if (!tap || tap.observers) return tap?.observers ?? [];
     const headers = headerMap(request.headers);
     addHeader(headers, 'content-length', request.contentLength);
@@ -51,10 +57,7 @@ export function patchUndici(hub: Hub): void {
     const { body } = request;
     if (body === null || Buffer.isBuffer(body)) {
       tap.bodySource = 'none';
-      for (const observer of tap.observers) {
-        if (body) observer.requestBody(body);
-        observer.requestEnd();
-      }
+      for (const observer of tap.observers) observer.requestEnd(body ?? undefined);
     } else {
       // Over HTTP/2, undici reports the response's chunks as those of a Node stream body.
       tap.bodySource = typeof (body as { pipe?: unknown } | undefined)?.pipe === 'function' ? 'http1-chunks' : 'chunks';
@@ -63,7 +66,7 @@ export function patchUndici(hub: Hub): void {
   }
 
   function bodyObservers(request: UndiciRequest): RequestObserver[] {
-    const tap = taps.get(request);
+    const tap = tapOf(request);
     return (tap?.bodySource === 'chunks' && tap.observers) || [];
   }
 
@@ -81,8 +84,7 @@ export function patchUndici(hub: Hub): void {
       patchEither(['onError', 'onResponseError'], {
         before(request, [error]) {
           const by = NETWORK_ERROR.test(String((error as { code?: unknown } | null)?.code)) ? 'network' : 'caller';
-          for (const observer of open(request))
-            observer.interrupted({ by, unread: taps.get(request)?.paused ?? false });
+          for (const observer of open(request)) observer.interrupted({ by, unread: tapOf(request)?.paused ?? false });
         },
       }),
       patchEither(['onBodySent'], {
@@ -95,17 +97,16 @@ export function patchUndici(hub: Hub): void {
     ];
     patchEither(['onData', 'onResponseData'], {
       before(request, [chunk]) {
-        if (Buffer.isBuffer(chunk))
-          for (const observer of taps.get(request)?.readers ?? []) observer.responseBody(chunk);
+        if (Buffer.isBuffer(chunk)) for (const observer of tapOf(request)?.readers ?? []) observer.responseBody(chunk);
       },
       after(request, _, wantsMore) {
-        const tap = taps.get(request);
+        const tap = tapOf(request);
         if (tap) tap.paused = wantsMore === false;
       },
     });
     patchEither(['onComplete', 'onResponseEnd'], {
       before(request) {
-        for (const observer of taps.get(request)?.readers ?? []) observer.responseEnd();
+        for (const observer of tapOf(request)?.readers ?? []) observer.responseEnd();
       },
     });
     return required.every(Boolean);
@@ -120,10 +121,11 @@ export function patchUndici(hub: Hub): void {
   on('undici:request:create', ({ request }) => {
     const prototype = Object.getPrototypeOf(request) as object;
     if (!supported.has(prototype)) supported.set(prototype, patchInternals(prototype));
-    if (supported.get(prototype) && request.method !== 'CONNECT' && !isTracingSuppressed()) taps.set(request, {});
+    if (supported.get(prototype) && request.method !== 'CONNECT' && !isTracingSuppressed())
+      slotsOf<Tap>(request)[TAP] = { observers: undefined, bodySource: undefined, readers: undefined, paused: false };
   });
   on('undici:client:sendHeaders', ({ request, headers }) => {
-    const tap = taps.get(request);
+    const tap = tapOf(request);
     const isHttp1 = tap?.bodySource === 'http1-chunks' && String(headers).startsWith(`${request.method} `);
     if (isHttp1) tap.bodySource = 'chunks';
   });
@@ -131,10 +133,10 @@ export function patchUndici(hub: Hub): void {
     for (const observer of bodyObservers(request)) observer.requestEnd();
   });
   on('undici:request:headers', ({ request, response }) => {
-    const tap = taps.get(request);
+    const tap = tapOf(request);
     const informational = response && response.statusCode < 200 && response.statusCode !== 101;
     if (!tap?.observers?.length || !response || informational) return;
-    const headers = headerMap(response.headers);
+    const headers = responseHeaderMap(response.headers);
     tap.readers = tap.observers.filter((observer) => observer.response(response.statusCode, headers));
   });
 }
