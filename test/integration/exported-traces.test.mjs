@@ -19,7 +19,8 @@ async function liveRun(collector) {
     RETRY_AUDIT_EXPORTER_URL: `${collector.httpUrl}/v1/traces`,
   });
   const findings = log.trim().split('\n').map(JSON.parse);
-  expect(rulesAndRoutes(findings)).toEqual(SHOP_FINDINGS);
+  // Only the processor sees the bodies of the refusals.
+  expect(rulesAndRoutes(findings)).toEqual([...SHOP_FINDINGS, 'unstructured-refusal /charges']);
   return byId(findings);
 }
 

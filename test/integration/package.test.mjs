@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { attributesOf, findingEventsIn, startOtlpReceiver } from '../support/otlp-receiver.mjs';
 import { ROOT, run } from '../support/processes.mjs';
-import { answer, ok, startUpstream } from '../support/upstream.mjs';
+import { explained, ok, startUpstream } from '../support/upstream.mjs';
 import { gitUrl, packed, SDK_LINES, userProject } from './user-project.mjs';
 
 const brief = (holder) =>
@@ -22,7 +22,7 @@ describe.each(Object.entries(SDK_LINES))('%s', (_, line) => {
       const [main, side] = [await startOtlpReceiver(), await startOtlpReceiver()];
       const upstream = await startUpstream(
         Array(6)
-          .fill([answer(502), ok])
+          .fill([explained(502), ok])
           .flat(),
       );
       const env = {
@@ -43,6 +43,15 @@ describe.each(Object.entries(SDK_LINES))('%s', (_, line) => {
           .map((span) => span.parentSpanId)
           .sort(),
       ).toEqual(marked.map((span) => span.spanId).sort());
+    });
+
+    test.each([
+      ['retry-audit/boundaries', ['probe']],
+      ['retry-audit/guard', ['GuardError', 'NotExecuted', 'deriveRequestId', 'openGuard']],
+    ])('import and require give the same functions of %s', async (entry, names) => {
+      const { code, stdout, stderr } = await project.runNode(['both-ways.mjs', entry]);
+      expect({ code, stderr }).toEqual({ code: 0, stderr: '' });
+      expect(JSON.parse(stdout)).toEqual(names);
     });
 
     test("its types fit the SDK's", async () => {

@@ -1,6 +1,6 @@
 import { beforeAll, describe, expect, test } from 'vitest';
 import { attributesOf, findingEventsIn, startOtlpReceiver } from '../support/otlp-receiver.mjs';
-import { answer, ok, startUpstream } from '../support/upstream.mjs';
+import { explained, ok, startUpstream } from '../support/upstream.mjs';
 import { packed, SDK_LINES, userProject, zeroCode } from './user-project.mjs';
 
 const AUTO = '@opentelemetry/auto-instrumentations-node/register';
@@ -23,7 +23,7 @@ describe.each([
   /** Resolves to the spans that the user's own exporter sent. */
   async function runJob(flags, env) {
     const receiver = await startOtlpReceiver();
-    const upstream = await startUpstream(Array.from({ length: REQUESTS }, (_, at) => (at % 2 ? ok : answer(502))));
+    const upstream = await startUpstream(Array.from({ length: REQUESTS }, (_, at) => (at % 2 ? ok : explained(502))));
     const result = await project.runNode([...flags, 'job.cjs'], {
       UPSTREAM_URL: upstream.url,
       OTEL_EXPORTER_OTLP_ENDPOINT: receiver.url,

@@ -27,8 +27,12 @@ describe('a Node program with the auto-instrumentations', () => {
 
   test('with register, the unkeyed resends are confirmed and nothing is unseen', async () => {
     const { findings, blindSpots } = await audit('--import', 'retry-audit/register');
-    expect(rulesAndRoutes(findings)).toEqual(['unsafe-retry /fetch/charges', 'unsafe-retry /http/charges']);
-    expect(findings.map(({ confidence }) => confidence)).toEqual(['confirmed', 'confirmed']);
+    expect(rulesAndRoutes(findings)).toEqual([
+      'unsafe-retry /fetch/charges',
+      'unsafe-retry /http/charges',
+      'unstructured-refusal /fetch/charges',
+    ]);
+    expect(findings.map(({ confidence }) => confidence)).toEqual(['confirmed', 'confirmed', 'confirmed']);
     expect(blindSpots).toEqual([]);
   });
 
@@ -37,7 +41,11 @@ describe('a Node program with the auto-instrumentations', () => {
     expect(new Set(findings.map(({ rule, confidence, route }) => `${rule} ${confidence} ${route}`))).toEqual(
       new Set(['unsafe-retry likely /fetch/charges', 'unsafe-retry likely /http/charges']),
     );
-    expect(blindSpots.map(({ reason }) => reason).sort()).toEqual(['key-not-captured', 'payload-not-captured']);
+    expect(blindSpots.map(({ reason }) => reason).sort()).toEqual([
+      'key-not-captured',
+      'payload-not-captured',
+      'refusal-body-not-captured',
+    ]);
   });
 });
 
