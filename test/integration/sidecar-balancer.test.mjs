@@ -1,12 +1,12 @@
 import { join } from 'node:path';
 import { afterEach, beforeAll, expect, test } from 'vitest';
-import { attributesOf } from '../support/otlp-receiver.mjs';
 import { ROOT } from '../support/processes.mjs';
 import { clientSpan, requestOf, rootSpan } from '../support/scanning.mjs';
 import { collectorBinary } from './components/collector.mjs';
 import { startFileCollector } from './components/pipelines.mjs';
 import { startCollector, stopAll, waitFor } from './components/processes.mjs';
 import { startSidecar } from './components/sidecar.mjs';
+import { findingsAmong } from './senders/services.mjs';
 
 const keyed = (key) => ({ 'http.request.header.idempotency-key': key });
 
@@ -64,17 +64,7 @@ async function audit(entrance, sidecars, collector) {
   const received = await Promise.all(sidecars.map((sidecar) => sidecar.metric('retry_audit_sidecar_spans_total')));
   for (const server of [...sidecars, collector]) await server.stop();
 
-  const findings = collector.spans().flatMap((span) =>
-    [span, ...(span.events ?? [])]
-      .filter(({ name }) => name === 'retry_audit.finding')
-      .map(attributesOf)
-      .map((finding) => ({
-        traceId: span.traceId,
-        ...Object.fromEntries(
-          ['rule', 'id', 'confidence', 'message'].map((name) => [name, finding[`retry_audit.${name}`]]),
-        ),
-      })),
-  );
+  const findings = findingsAmong(collector.spans());
   return { received, findings: findings.sort((a, b) => a.traceId.localeCompare(b.traceId)) };
 }
 
