@@ -11,8 +11,8 @@ export function extend(key: Key, part: string | undefined): Key {
   let low = (key >>> 0) ^ (part === undefined ? -1 : part.length);
   let high = (key / 2 ** 32) | 0;
   if (part !== undefined) {
-    for (let at = 0; at < part.length; at++) {
-      const code = part.charCodeAt(at);
+    for (let at = 0, last = part.length - 1; at <= last; at += 2) {
+      const code = at < last ? part.charCodeAt(at) | (part.charCodeAt(at + 1) << 16) : part.charCodeAt(at);
       low = Math.imul(low ^ code, 0x9e3779b1);
       low ^= low >>> 15;
       high = Math.imul(high + code, 0x85ebca77);
@@ -24,8 +24,17 @@ export function extend(key: Key, part: string | undefined): Key {
   return (high >>> 11) * 2 ** 32 + ((low ^ (low >>> 16)) >>> 0);
 }
 
-export function traceKey(tenant: string | undefined, traceId: string): Key {
-  return extend(extend(SEED, tenant ?? ''), traceId);
+/** A trace's spans tend to come together. */
+const lastTrace = { tenant: '', traceId: '', key: SEED };
+
+export function traceKey(given: string | undefined, traceId: string): Key {
+  const tenant = given ?? '';
+  if (traceId !== lastTrace.traceId || tenant !== lastTrace.tenant) {
+    lastTrace.tenant = tenant;
+    lastTrace.traceId = traceId;
+    lastTrace.key = extend(extend(SEED, tenant), traceId);
+  }
+  return lastTrace.key;
 }
 
 export function spanKey(tenant: string | undefined, { traceId, spanId }: { traceId: string; spanId: string }): Key {

@@ -23,7 +23,9 @@ export function marksOfAttribute(bytes: Buffer, start: number, end: number): num
   const length = bytes[start + 1] as number;
   if (bytes[start] !== KEY_TAG) return end > start ? ALL_MARKS : 0;
   if (length > 0x7f) return 0;
-  for (const { prefix, mark } of PREFIXES[bytes[start + 2] as number] ?? []) {
+  const candidates = PREFIXES[bytes[start + 2] as number] ?? [];
+  for (let at = 0; at < candidates.length; at++) {
+    const { prefix, mark } = candidates[at] as (typeof candidates)[number];
     if (prefix.length > length || !holdsAt(bytes, start + 2, prefix)) continue;
     if (mark !== MARK.http) return mark;
     for (const method of WRITE_METHODS) if (holdsAt(bytes, end - method.length, method)) return MARK.http | MARK.write;

@@ -1,5 +1,5 @@
 // The protobuf wire format: just enough to walk a message and to add fields to it.
-import { hexText, repeatedText } from './short-texts.js';
+import { repeatedText } from './short-texts.js';
 import { MalformedError } from './spans.js';
 
 export const WIRE = { varint: 0, fixed64: 1, bytes: 2, startGroup: 3, endGroup: 4, fixed32: 5 } as const;
@@ -59,7 +59,7 @@ export class FieldCursor {
   }
 
   hex(): string {
-    return hexText(this.bytes, this.start, this.end);
+    return this.bytes.toString('hex', this.start, this.end);
   }
 
   /** The nearest double to the signed value. */

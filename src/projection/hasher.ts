@@ -1,6 +1,5 @@
-import { createHmac, createSecretKey, type KeyObject, randomBytes } from 'node:crypto';
+import { createHmac, createSecretKey, hash, type KeyObject, randomBytes } from 'node:crypto';
 import type { Hash } from '../model/attempt.js';
-import { MAX_SHORT_BYTES, message, ShortHmac } from './short-hmac.js';
 
 /** Keeps equal text in different roles from having equal hashes. */
 type Domain = 'path' | 'query' | 'payload' | 'key' | 'caller' | 'invocation' | 'operation' | 'job' | 'secret';
@@ -12,54 +11,70 @@ export interface StreamingHash {
 
 const HASH_BYTES = 16;
 const SECRET_ID_LENGTH = 8;
+const [BLOCK_BYTES, DIGEST_BYTES] = [64, 32];
+const [INNER_PAD, OUTER_PAD] = [0x36, 0x5c];
+const MAX_SHORT_BYTES = 16 * 1024;
 
-let processSecret: Buffer | undefined;
-
-/** Returns false, leaving nothing written, if the text is not ASCII. */
-function writeAscii(text: string, start: number): boolean {
-  let allBits = 0;
-  for (let at = 0; at < text.length; at++) {
-    const code = text.charCodeAt(at);
-    message[start + at] = code;
-    allBits |= code;
-  }
-  if (allBits > 0x7f) message.fill(0);
-  return allBits <= 0x7f;
+/** 128 bits end two bits into the 22nd character of base64, whose other four are cleared. */
+function cutTo128Bits(digest: string): Hash {
+  const code = digest.charCodeAt(21);
+  // Those four bits choose within A-P, Q-f, g-v and the rest.
+  let last = 'w';
+  if (code >= 0x41 && code <= 0x50) last = 'A';
+  else if ((code >= 0x51 && code <= 0x5a) || (code >= 0x61 && code <= 0x66)) last = 'Q';
+  else if (code >= 0x67 && code <= 0x76) last = 'g';
+  return digest.slice(0, 21) + last;
 }
 
+let processSecret: string | undefined;
+
+/**
+ * HMAC-SHA-256, cut to 128 bits. A short message takes RFC 2104's two passes as one-shot hashes,
+ * since an `Hmac` object costs several times that to make and to collect.
+ */
 export class Hasher {
   /** Tells whether two hashes are comparable. */
   readonly secretId: string;
   readonly #key: KeyObject;
-  readonly #short: ShortHmac;
+  /** Each starts with the padded key, and the message is written behind that. */
+  readonly #inner = Buffer.alloc(BLOCK_BYTES + MAX_SHORT_BYTES);
+  readonly #outer = Buffer.alloc(BLOCK_BYTES + DIGEST_BYTES);
+  /** The inner padded key as text, if it is ASCII, as it is for any ASCII secret of up to 64 characters. */
+  readonly #innerKey: string | undefined;
 
   /** Without a secret, hashes are comparable within this process only. */
   constructor(secret: string | undefined) {
-    processSecret ??= randomBytes(32);
-    const key = secret ? Buffer.from(secret) : processSecret;
-    this.#key = createSecretKey(key);
-    this.#short = new ShortHmac(key);
+    processSecret ??= randomBytes(32).toString('base64url');
+    const given = Buffer.from(secret || processSecret);
+    const key = given.length > BLOCK_BYTES ? hash('sha256', given, 'buffer') : given;
+    this.#key = createSecretKey(given);
+    for (let at = 0; at < BLOCK_BYTES; at++) {
+      this.#inner[at] = (key[at] ?? 0) ^ INNER_PAD;
+      this.#outer[at] = (key[at] ?? 0) ^ OUTER_PAD;
+    }
+    this.#innerKey = key.every((byte) => byte < 0x80) ? this.#inner.toString('latin1', 0, BLOCK_BYTES) : undefined;
     this.secretId = this.hash('secret', '').slice(0, SECRET_ID_LENGTH);
   }
 
   hash(domain: Domain, text: string): Hash {
-    const start = domain.length + 1;
-    if (start + text.length > MAX_SHORT_BYTES || !writeAscii(text, start))
-      return this.hashBytes(domain, Buffer.from(text));
-    writeAscii(domain, 0);
-    return this.#short.digest(start + text.length);
+    if (this.#innerKey === undefined) return this.hashBytes(domain, Buffer.from(text));
+    return this.#finish(hash('sha256', `${this.#innerKey}${domain}\0${text}`, 'binary'));
   }
 
-  hashBytes(domain: Domain, bytes: Uint8Array, length = bytes.length): Hash {
-    const start = domain.length + 1;
-    if (start + length > MAX_SHORT_BYTES) {
+  hashBytes(domain: Domain, bytes: Uint8Array): Hash {
+    const start = BLOCK_BYTES + domain.length + 1;
+    const inner = this.#inner;
+    if (start + bytes.length > inner.length) {
       const stream = this.stream(domain);
-      stream.update(bytes.subarray(0, length));
+      stream.update(bytes);
       return stream.finish();
     }
-    writeAscii(domain, 0);
-    for (let at = 0; at < length; at++) message[start + at] = bytes[at] as number;
-    return this.#short.digest(start + length);
+    for (let at = 0; at < domain.length; at++) inner[BLOCK_BYTES + at] = domain.charCodeAt(at);
+    inner.set(bytes, start);
+    const message = new Uint8Array(inner.buffer, inner.byteOffset, start + bytes.length);
+    const digest = hash('sha256', message, 'binary');
+    message.fill(0, BLOCK_BYTES);
+    return this.#finish(digest);
   }
 
   stream(domain: Domain): StreamingHash {
@@ -68,5 +83,10 @@ export class Hasher {
       update: (bytes) => void hmac.update(bytes),
       finish: () => hmac.digest().toString('base64url', 0, HASH_BYTES),
     };
+  }
+
+  #finish(innerDigest: string): Hash {
+    this.#outer.write(innerDigest, BLOCK_BYTES, 'latin1');
+    return cutTo128Bits(hash('sha256', this.#outer, 'base64url'));
   }
 }

@@ -143,27 +143,25 @@ function otherOperation(field: FieldReader, extensions: string | undefined): Nam
 }
 
 function digestForm(text: string, { hasher, declaredKey, signed }: BodyContext): BodyDigest {
-  const { canonical, key, credentials, values } = readParameters(text, declaredKey, hasher, signed);
-  const grant = values.get('grant_type');
-  const action = values.has('Version') ? values.get('Action') : undefined;
+  const { canonical, key, credentials, value } = readParameters(text, declaredKey, hasher, signed);
+  const grant = value('grant_type');
+  const action = value('Version') !== undefined ? value('Action') : undefined;
   const awsAction = action === undefined ? undefined : awsOperation(action);
   return {
     payload: hasher.hash('payload', `${canonical}\n${credentials}`),
     key: key ?? null,
     operation: grant === undefined ? awsAction : tokenRequest(grant),
-    deduplicated: goesToFifo((name) => values.get(name)),
+    deduplicated: goesToFifo(value),
   };
 }
 
 /** Hashes a whole body without its envelope. `undefined` when it is neither JSON nor a form. */
 export function digestStructuredBody(bytes: Buffer, context: BodyContext): BodyDigest | undefined {
-  const { encoded, declaredKey, hasher } = context;
-  if (encoded) return undefined;
-  const payload = declaredKey
+  if (context.encoded || !isUtf8(bytes)) return undefined;
+  const payload = context.declaredKey
     ? undefined
-    : withPlainJson(bytes, (sorted, length) => hasher.hashBytes('payload', sorted, length));
+    : withPlainJson(bytes, (sorted) => context.hasher.hashBytes('payload', sorted));
   if (payload) return { payload, key: null };
-  if (!isUtf8(bytes)) return undefined;
   const text = bytes.toString();
   // The content type is often missing or wrong: fetch labels a JSON string text/plain.
   if (/^\s*[{[]/.test(text)) return digestJson(text, context);
