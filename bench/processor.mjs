@@ -27,8 +27,15 @@ function compareCpu(name, task, warmUp) {
 
 const PARTS = {
   async requests() {
-    for (const client of CLIENTS)
-      await compareCpu(`CPU per POST, ${client}`, { task: 'postPayments', client, count: 2000 }, 8);
+    for (const client of CLIENTS) {
+      const task = { task: 'postPayments', client, count: 1000 };
+      await compareCpu(`CPU per POST, ${client}, eight at a time`, task, 14);
+      await compareCpu(
+        `CPU per POST, ${client}, one at a time, each in a trace`,
+        { ...task, lanes: 1, perTrace: 1 },
+        14,
+      );
+    }
   },
 
   spans: () => compareCpu('CPU per span that is not audited', { task: 'makeOtherSpans', count: 20_000 }),

@@ -29,7 +29,7 @@ export async function interleaved(sides, { warmUp = 3, rounds = ROUNDS } = {}) {
 
 export function printPair(name, unit, ours, theirs) {
   const ratios = ours.map((figure, at) => figure / theirs[at]);
-  const [a, b] = [ours, theirs].map((figures) => median(figures).toPrecision(3));
+  const [a, b] = [ours, theirs].map((figures) => Number(median(figures).toPrecision(3)));
   console.log(`${name}: ${withSpread(ratios)} times, ${a} beside ${b} ${unit}`);
 }
 

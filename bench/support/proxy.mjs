@@ -1,7 +1,7 @@
 // One side of the sidecar's benchmark:  proxy.mjs sidecar|bytes HTTP_URL GRPC_URL
 import { once } from 'node:events';
 import { Agent, createServer, request } from 'node:http';
-import { createRequire } from 'node:module';
+import { answersOk, freeEndpoint, waitFor } from '../../test/integration/components/processes.mjs';
 import { cpuMicroseconds, serveAsWorker } from './measure.mjs';
 
 const [kind, httpUrl, grpcUrl] = process.argv.slice(2);
@@ -20,22 +20,23 @@ async function startByteProxy() {
   return server.address().port;
 }
 
-/** With the command's defaults. */
-function startSidecar() {
-  const require = createRequire(import.meta.url);
-  const { Sidecar } = require('../../dist/sidecar/sidecar.js');
-  const { auditOptionsSchema } = require('../../dist/model/options.js');
-  return new Sidecar({
-    audit: auditOptionsSchema.parse({}),
-    listen: { host: '127.0.0.1', port: 0 },
-    forward: { http: new URL(httpUrl), grpc: grpcUrl && new URL(grpcUrl) },
-    forwardTls: {},
-    timeoutMs: 8000,
-    tenantHeaders: [],
-    maxBodyBytes: 64 * 2 ** 20,
-    maxBufferedBytes: 256 * 2 ** 20,
-    onProblem: console.error,
-  }).start();
+/** The command itself, with its defaults, in this process so that its CPU time can be asked for. */
+async function startSidecar() {
+  const address = await freeEndpoint();
+  process.argv.splice(
+    2,
+    Number.POSITIVE_INFINITY,
+    'sidecar',
+    '--listen',
+    address,
+    '--forward',
+    httpUrl,
+    '--forward-grpc',
+    grpcUrl,
+  );
+  await import('../../dist/cli/main.js');
+  await waitFor('the sidecar', () => answersOk(`http://${address}/healthz`));
+  return Number(address.split(':')[1]);
 }
 
 serveAsWorker(await (kind === 'sidecar' ? startSidecar() : startByteProxy()), cpuMicroseconds);

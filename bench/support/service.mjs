@@ -51,8 +51,8 @@ function inTrace(work) {
   return tracer.startActiveSpan('job', { root: true }, (root) => work().finally(() => root.end()));
 }
 
-function postPayments({ client, count, keyed, status, withId, perTrace = SPANS_PER_TRACE }) {
-  return inParallel(count / perTrace, 8, () =>
+function postPayments({ client, count, keyed, status, withId, perTrace = SPANS_PER_TRACE, lanes = 8 }) {
+  return inParallel(count / perTrace, lanes, () =>
     inTrace(async () => {
       for (let n = 0; n < perTrace; n++) {
         const headers = { 'content-type': 'application/json', authorization: 'Bearer sk_test_0123456789abcdef' };

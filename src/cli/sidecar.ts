@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { validateHeaderName, validateHeaderValue } from 'node:http';
 import { createSecureContext, type SecureContextOptions } from 'node:tls';
+import { setFlagsFromString } from 'node:v8';
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { loadConfig } from '../config/config.js';
 import { causeOf, InputError } from '../model/input-error.js';
@@ -121,6 +122,8 @@ async function serve(flags: SidecarFlags): Promise<void> {
   const usesTls = [flags.forward, flags.forwardGrpc, flags.findingsUrl].some((url) => url?.protocol === 'https:');
   if ((flags.forwardCa || flags.forwardCert) && !usesTls)
     throw new InputError('--forward-ca and --forward-cert need an https:// URL to forward to');
+  // With so small a heap, V8 would collect all of it every few seconds, and each time delay a dozen batches.
+  setFlagsFromString('--heap-growing-percent=200');
   let loggedAt = Number.NEGATIVE_INFINITY;
   const sidecar = new Sidecar({
     audit: loadConfig(flags.config),

@@ -4,6 +4,9 @@ import { earliestResend, startedAfter } from '../model/comparison.js';
 import type { DoubtfulWrites } from './doubtful-writes.js';
 import type { TrackedOperation } from './tracked-operation.js';
 
+/** A request that so many traces have sent is everybody's. */
+const COMMON_FROM = 8;
+
 /** Two messages or two declared operations are two actions, however alike. */
 function areDeclaredApart({ declaration: a }: Attempt, { declaration: b }: Attempt): boolean {
   return a?.source === 'guard' || b?.source === 'guard' || (a !== undefined && b !== undefined && a.id !== b.id);
@@ -17,6 +20,14 @@ function saysWhatItWants({ request: { payload, resource, query } }: Attempt): bo
 function overlap(a: Attempt, b: Attempt): boolean {
   const [first, second] = a.start <= b.start ? [a, b] : [b, a];
   return first.response.outcome === 'pending' || !startedAfter(second, first);
+}
+
+/** Then the write recurs, as a heartbeat does. */
+function wentThroughBefore({ attempts }: TrackedOperation, attempt: Attempt): boolean {
+  return (
+    attempts.every(({ response }) => response.outcome === 'succeeded') &&
+    attempts.some((other) => !overlap(other, attempt))
+  );
 }
 
 /** `quota-ignored` speaks for a refusal that also said that no quota remains. */
@@ -38,13 +49,14 @@ export function continuedAcrossTraces(
   const defied = candidates.findLast(({ latest }) => defiesWait(attempt, latest));
   if (defied || !isWrite(request) || !saysWhatItWants(attempt)) return defied;
 
-  // An equal write that simply went through shows that this one recurs, as a heartbeat does.
-  if (equals.some((operation) => operation.succeededAtOnce && !overlap(operation.latest, attempt))) return undefined;
+  if (equals.length >= COMMON_FROM || equals.some((operation) => wentThroughBefore(operation, attempt)))
+    return undefined;
   return candidates.findLast((operation) => {
     const write = operation.doubtfulAttempts().at(-1);
     if (write && startedAfter(attempt, write)) return !doubtful.wasCheckedFor(write, attempt);
-    // Many users can ask a model or a tool the same thing at once, and equal orders under two references are two.
-    const canCollide = request.effect === 'write' && kindOf(request) === 'http' && request.key?.kind !== 'reference';
+    // Many users can ask a model or a tool the same thing at once, and equal orders under keys of their own are two.
+    const canCollide =
+      request.effect === 'write' && kindOf(request) === 'http' && (request.key?.kind ?? 'generated') === 'generated';
     return canCollide && overlap(operation.latest, attempt);
   });
 }

@@ -22,7 +22,7 @@ import { TrackedOperation } from './tracked-operation.js';
 import { UpstreamReports } from './upstream-reports.js';
 import { TIER, Window } from './window.js';
 
-// Heap sizes on 64-bit Node, checked by `npm run bench:window`.
+// Heap sizes on 64-bit Node, checked against `npm run bench`.
 const OPERATION_BYTES = 260;
 const ATTEMPT_BYTES = 960;
 const KEY_BYTES = 90;

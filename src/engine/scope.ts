@@ -2,8 +2,8 @@ import type { Attempt } from '../model/attempt.js';
 import { extend, type Key, SEED } from './key.js';
 
 /** With neither a parent span nor a declared operation, nothing bounds which requests belong together. */
-export function isUnscoped({ parentless, declaration }: Attempt): boolean {
-  return parentless && !declaration;
+export function isUnscoped({ parentless, detached = false, declaration }: Attempt): boolean {
+  return (parentless || detached) && !declaration;
 }
 
 /** Names all that one service of one tenant sends to one upstream. Every key in the engine holds it. */
@@ -25,8 +25,8 @@ export function channelKey({ tenant = '', service, request: { upstream } }: Atte
 }
 
 /** Within a channel, names the requests among which equal ones are taken for one action. */
-export function withinOf({ declaration, parentless, secretId, traceId }: Attempt): string {
-  return declaration?.id ?? (parentless ? secretId : traceId);
+export function withinOf({ declaration, parentless, detached, secretId, traceId }: Attempt): string {
+  return declaration?.id ?? (parentless || detached ? secretId : traceId);
 }
 
 export function scopeOf(attempt: Attempt): string {

@@ -1,5 +1,6 @@
 import { type Attempt, failed } from '../model/attempt.js';
 import { certainPart, startedAfter } from '../model/comparison.js';
+import { CALLER_IN_PATH } from '../projection/providers.js';
 import { channelOf } from './scope.js';
 
 const MAX_CALLERS = 1024;
@@ -51,7 +52,8 @@ export class SpentQuotas {
     if (remaining !== 0 && (!this.#entries.size || (remaining === undefined && !refusedForQuota(attempt))))
       return undefined;
 
-    const key = `${channelOf(attempt)} ${attempt.request.caller}`;
+    const { caller, route, resource } = attempt.request;
+    const key = `${channelOf(attempt)} ${caller || (CALLER_IN_PATH.test(route) ? resource.slice(0, resource.lastIndexOf('}')) : caller)}`;
     let signals = (this.#entries.get(key)?.signals ?? []).filter((signal) => signal.spanId !== attempt.spanId);
     const preceding = signals.filter((signal) => mayShareQuota(signal, attempt) && startedAfter(attempt, signal));
     const foretold = preceding.find((signal) => attempt.start < spentUntil(signal));

@@ -161,6 +161,8 @@ export interface Attempt {
   knownAs?: string | undefined;
   /** The span has no parent, so its trace says nothing about which requests belong together. */
   parentless: boolean;
+  /** It began long after its local root had ended, as a timer's requests do, so its trace says as little. */
+  detached?: boolean | undefined;
   start: number;
   /** When the caller could know the outcome. For a pending attempt, when it was last seen in flight. */
   end: number;

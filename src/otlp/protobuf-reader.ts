@@ -58,6 +58,13 @@ const MAX_SPANS = 250_000;
 /** Attributes and events of one span, and elements of one list. More are passed over. */
 const MAX_PARTS = 1024;
 
+// One cursor for each level that is entered most, in place of a new one for every field.
+const [spanCursor, attributeCursor, valueCursor] = [1, 2, 3].map(() => new FieldCursor(Buffer.alloc(0))) as [
+  FieldCursor,
+  FieldCursor,
+  FieldCursor,
+];
+
 function valueText(cursor: FieldCursor): string {
   return cursor.end - cursor.start > MAX_REPEATED_VALUE ? cursor.text() : cursor.repeatedText();
 }
@@ -82,12 +89,13 @@ function readArray(cursor: FieldCursor): unknown[] {
   return values;
 }
 
-function readAttribute(cursor: FieldCursor, into: Record<string, unknown>): void {
+function readAttribute(field: FieldCursor, into: Record<string, unknown>): void {
+  const cursor = attributeCursor.moveInto(field);
   let key = '';
   let value: unknown;
   while (cursor.next()) {
     if (cursor.tag === KEY_VALUE.key) key = cursor.repeatedText();
-    else if (cursor.tag === KEY_VALUE.value) value = readValue(cursor.enter(), false);
+    else if (cursor.tag === KEY_VALUE.value) value = readValue(valueCursor.moveInto(cursor), false);
   }
   if (key !== '__proto__') into[key] = value;
 }
@@ -96,7 +104,7 @@ function readEvent(cursor: FieldCursor): { name: string; attributes: Attributes 
   const event = { name: '', attributes: {} };
   for (let parts = 0; parts < MAX_PARTS && cursor.next(); parts++) {
     if (cursor.tag === EVENT.name) event.name = cursor.text();
-    else if (cursor.tag === EVENT.attribute) readAttribute(cursor.enter(), event.attributes);
+    else if (cursor.tag === EVENT.attribute) readAttribute(cursor, event.attributes);
   }
   return event;
 }
@@ -140,7 +148,7 @@ export class ProtobufSpan extends Located implements BatchSpan {
     this.resource = resource;
     this.scope = scope;
     let hasParent = false;
-    for (const cursor = field.enter(); cursor.next(); ) {
+    for (const cursor = spanCursor.moveInto(field); cursor.next(); ) {
       const { tag, start, end } = cursor;
       if (tag === SPAN.attribute) this.marks |= marksOfAttribute(this.bytes, start, end);
       else if (tag === SPAN.kind) this.kind = cursor.integer();
@@ -181,7 +189,7 @@ export class ProtobufSpan extends Located implements BatchSpan {
     for (const cursor = new FieldCursor(this.bytes, this.start, this.end); cursor.next(); ) {
       const { tag } = cursor;
       if ((tag === SPAN.attribute || tag === SPAN.event) && ++parts > MAX_PARTS) continue;
-      if (tag === SPAN.attribute) readAttribute(cursor.enter(), attributes);
+      if (tag === SPAN.attribute) readAttribute(cursor, attributes);
       else if (tag === SPAN.traceId) span.traceId = cursor.hex();
       else if (tag === SPAN.spanId) span.spanId = cursor.hex();
       else if (tag === SPAN.parentSpanId) span.parentSpanId = cursor.hex();
@@ -198,7 +206,7 @@ export class ProtobufSpan extends Located implements BatchSpan {
 function readService(cursor: FieldCursor): string | undefined {
   while (cursor.next()) {
     const attribute: Record<string, unknown> = {};
-    if (cursor.tag === RESOURCE_ATTRIBUTE) readAttribute(cursor.enter(), attribute);
+    if (cursor.tag === RESOURCE_ATTRIBUTE) readAttribute(cursor, attribute);
     if ('service.name' in attribute) return serviceNameOf(attribute['service.name']);
   }
   return undefined;

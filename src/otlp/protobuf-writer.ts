@@ -25,24 +25,35 @@ import {
   WIRE,
 } from './wire.js';
 
-/** Only this package's own few names are written. */
-const encodedKeys = new Map<string, ByteString>();
+/** All of an attribute that comes before its text, by key and length. Only this package's own few keys are written. */
+const textHeads = new Map<string, ByteString[]>();
+const MAX_REMEMBERED_LENGTH = 512;
 
-function keyField(key: string): ByteString {
-  const known = encodedKeys.get(key);
-  if (known) return known;
-  const encoded = Buffer.from(bytesField(FIELD.keyValue.key, key), 'latin1').toString('latin1');
-  encodedKeys.set(key, encoded);
-  return encoded;
+function keyValue(key: string, value: ByteString): ByteString {
+  return bytesField(FIELD.keyValue.key, key) + bytesField(FIELD.keyValue.value, value);
+}
+
+function textKeyValue(key: string, text: ByteString): ByteString {
+  const known = textHeads.get(key)?.[text.length];
+  if (known) return known + text;
+  const whole = keyValue(key, bytesField(FIELD.value.string, text));
+  const heads = textHeads.get(key) ?? Array<ByteString>(MAX_REMEMBERED_LENGTH).fill('');
+  if (text.length < heads.length)
+    heads[text.length] = Buffer.from(whole, 'latin1').toString('latin1', 0, whole.length - text.length);
+  textHeads.set(key, heads);
+  return whole;
 }
 
 function attributeFields(field: number, attributes: PlainAttributes): ByteString {
   let fields = '';
   for (const key in attributes) {
     const value = attributes[key] as string | number;
-    const encoded =
-      typeof value === 'number' ? varintField(FIELD.value.integer, value) : bytesField(FIELD.value.string, utf8(value));
-    fields += bytesField(field, keyField(key) + bytesField(FIELD.keyValue.value, encoded));
+    fields += bytesField(
+      field,
+      typeof value === 'number'
+        ? keyValue(key, varintField(FIELD.value.integer, value))
+        : textKeyValue(key, utf8(value)),
+    );
   }
   return fields;
 }

@@ -18,8 +18,8 @@ export class FieldCursor {
   fieldStart = 0;
   start = 0;
   end: number;
-  readonly bytes: Buffer;
-  readonly #limit: number;
+  bytes: Buffer;
+  #limit: number;
 
   constructor(bytes: Buffer, from = 0, to = bytes.length) {
     this.bytes = bytes;
@@ -48,6 +48,14 @@ export class FieldCursor {
   /** A cursor over the message that the current field holds. */
   enter(): FieldCursor {
     return new FieldCursor(this.bytes, this.start, this.end);
+  }
+
+  /** Turns this cursor into one over the message that another's current field holds. */
+  moveInto({ bytes, start, end }: FieldCursor): this {
+    this.bytes = bytes;
+    this.end = start;
+    this.#limit = end;
+    return this;
   }
 
   text(): string {

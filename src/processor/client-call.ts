@@ -5,6 +5,9 @@ import type { Exchange } from './capture/exchange.js';
 import { preciseAt } from './clock.js';
 import { parentIdOf, type ReadableSdkSpan, type SdkSpan, toMilliseconds } from './sdk-span.js';
 
+/** Work that a request leaves running starts sooner than this after its end. */
+const DETACHED_AFTER_MS = 5000;
+
 /** The outermost span of a trace in this process, and what waits for it to end. */
 export class LocalRoot {
   /** Unset once it has ended. */
@@ -19,6 +22,12 @@ export class LocalRoot {
   constructor(span: SdkSpan | undefined) {
     this.span = span;
     this.inboundSpanId = span && parentIdOf(span) !== undefined ? span.spanContext().spanId : undefined;
+  }
+
+  /** @param offsetMs From now. */
+  hasEnded(offsetMs: number): void {
+    this.span = undefined;
+    this.endedAt = performance.now() + offsetMs;
   }
 }
 
@@ -46,6 +55,10 @@ export class ClientCall {
     this.span = span;
     this.root = root;
     this.declaration = declaration;
+  }
+
+  get isDetached(): boolean {
+    return Number.isFinite(this.root.endedAt) && this.openedAt - this.root.endedAt > DETACHED_AFTER_MS;
   }
 
   /** The present moment in this span's time, which the SDK also measures from its start. */

@@ -8,6 +8,8 @@ import type { SdkSpan } from './sdk-span.js';
 import { slotsOf } from './slot.js';
 import { declaredIn } from './with-operation.js';
 
+const MAX_NESTED = 3;
+
 /** A consumer's attributes may come after its start, so its kind is enough. */
 function mayBeJob({ kind, attributes }: SdkSpan): boolean {
   if (kind === SpanKind.CONSUMER) return true;
@@ -17,24 +19,32 @@ function mayBeJob({ kind, attributes }: SdkSpan): boolean {
 /** Tells which business action a span belongs to: a guarded call, else `withOperation`, else a message or job. */
 export class Declarations {
   readonly #hasher: Hasher;
-  /** The slot on a span for the nearest job span at or above it. */
-  readonly #job = Symbol('retry-audit job');
+  /** The slot on a span for the job spans at or above it, nearest first. */
+  readonly #jobs = Symbol('retry-audit job');
 
   constructor(hasher: Hasher) {
     this.#hasher = hasher;
   }
 
   started(span: SdkSpan, parent: object | undefined): void {
-    const job = mayBeJob(span) ? span : parent && slotsOf<SdkSpan>(parent)[this.#job];
-    if (job) slotsOf<SdkSpan>(span)[this.#job] = job;
+    const inherited = parent && slotsOf<readonly SdkSpan[]>(parent)[this.#jobs];
+    const jobs = mayBeJob(span)
+      ? [span, ...(inherited ?? []).filter((job) => job.isRecording()).slice(0, MAX_NESTED - 1)]
+      : inherited;
+    if (jobs) slotsOf<readonly SdkSpan[]>(span)[this.#jobs] = jobs;
   }
 
   of(span: object, root: LocalRoot, context: Context): Declaration | undefined {
-    const nearest = slotsOf<SdkSpan>(span)[this.#job] ?? root.span;
-    // A timer that a job started keeps the job's context long after it.
-    const job = nearest?.isRecording() && nearest.kind !== SpanKind.PRODUCER ? nearest : undefined;
-    const implied = job && declarationOf(job.attributes, job.spanContext().spanId, this.#hasher);
+    let implied: Declaration | undefined;
+    for (const job of slotsOf<readonly SdkSpan[]>(span)[this.#jobs] ?? []) implied ??= this.#impliedBy(job);
+    implied ??= root.span && this.#impliedBy(root.span);
     const declared = implied?.source === 'guard' ? undefined : declaredIn(context);
     return declared ? { id: this.#hasher.hash('operation', declared.id), run: declared.run } : implied;
+  }
+
+  #impliedBy(job: SdkSpan): Declaration | undefined {
+    // A timer that a job started keeps the job's context long after it.
+    if (!job.isRecording() || job.kind === SpanKind.PRODUCER) return undefined;
+    return declarationOf(job.attributes, job.spanContext().spanId, this.#hasher);
   }
 }

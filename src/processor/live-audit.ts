@@ -47,7 +47,9 @@ function speaksAnotherProtocol(attributes: Attributes): boolean {
 }
 
 /** Tells a tool call whose attributes are set after its start. */
-const TOOL_SPAN_NAME = /^(execute_tool|tools\/call)/;
+function isNamedAsTool({ name }: SdkSpan): boolean {
+  return typeof name === 'string' && (name.startsWith('execute_tool') || name.startsWith('tools/call'));
+}
 
 /** Follows an SDK's spans, feeds the engine in the right order, and decides which span each finding lands on. */
 export class LiveAudit {
@@ -63,6 +65,7 @@ export class LiveAudit {
   readonly #rootOfOperation = new WeakMap<object, LocalRoot>();
   /** Stands in for the root of client spans that have none in this process. */
   readonly #noRoot = new LocalRoot(undefined);
+  readonly #afterEnd = () => this.outlets.runCallback();
   #resource: SdkResource = { attributes: {} };
   #stopped = false;
 
@@ -86,22 +89,46 @@ export class LiveAudit {
     try {
       if (!this.#stopped) work();
     } catch (error) {
-      diag.warn('retry-audit: could not audit a span', error);
-      this.#countBlindSpot('audit-error');
+      this.#failed(error);
     }
   }
 
-  started(span: SdkSpan, parentContext: Context): void {
+  // The two that every span passes through, spelled out so that they allocate nothing.
+  onStart(span: SdkSpan, parentContext: Context): void {
+    try {
+      if (!this.#stopped) this.#started(span, parentContext);
+    } catch (error) {
+      this.#failed(error);
+    }
+  }
+
+  onEnd(span: ReadableSdkSpan): void {
+    try {
+      if (!this.#stopped) this.#ended(span);
+    } catch (error) {
+      this.#failed(error);
+    }
+    this.outlets.runCallback();
+  }
+
+  #failed(error: unknown): void {
+    diag.warn('retry-audit: could not audit a span', error);
+    this.#countBlindSpot('audit-error');
+  }
+
+  #started(span: SdkSpan, parentContext: Context): void {
     const parent = parentIdOf(span) === undefined ? undefined : trace.getSpan(parentContext);
     const inherited = parent && slotsOf<LocalRoot>(parent)[this.#root];
     const isRoot = !parent || parent.spanContext().isRemote;
     slotsOf<LocalRoot>(span)[this.#root] = inherited ?? (isRoot ? new LocalRoot(span) : this.#noRoot);
     this.#resource = span.resource;
     this.#declarations.started(span, parent);
-    const isActivity = activityOf(span.attributes) !== undefined || TOOL_SPAN_NAME.test(span.name);
-    if (!isActivity && !this.#mayBeRequest(span)) return;
+    const isActivity = activityOf(span.attributes) !== undefined || isNamedAsTool(span);
+    if (isActivity || this.#mayBeRequest(span))
+      this.#follow(span, inherited ?? this.#noRoot, parentContext, isActivity);
+  }
 
-    const root = inherited ?? this.#noRoot;
+  #follow(span: SdkSpan, root: LocalRoot, parentContext: Context, isActivity: boolean): void {
     const call = new ClientCall(span, root, this.#declarations.of(span, root, parentContext));
     this.#watch(root);
     if (!isActivity) for (const _ of this.calls.add(call)) this.#engine.blindSpots.countEviction(this.#service);
@@ -111,9 +138,14 @@ export class LiveAudit {
   }
 
   /** Audits, without changing it, a span whose start was missed, whose `end` was bypassed or that became a tool call. */
-  ended(span: ReadableSdkSpan): void {
+  #ended(span: ReadableSdkSpan): void {
     const isActivity = activityOf(span.attributes) !== undefined;
-    if ((span.kind !== SpanKind.CLIENT && !isActivity) || ATTRIBUTE.evidence in span.attributes) return;
+    if (
+      !isActivity &&
+      (span.kind !== SpanKind.CLIENT || (speaksAnotherProtocol(span.attributes) && !methodOf(span.attributes)))
+    )
+      return;
+    if (ATTRIBUTE.evidence in span.attributes) return;
     const known = slotsOf<LocalRoot>(span)[this.#root];
     const root = known ?? this.#noRoot;
     const call =
@@ -171,11 +203,7 @@ export class LiveAudit {
   }
 
   #beforeEnd(span: SdkSpan, work: (endTime: TimeInput | undefined) => void): void {
-    aroundEnd(
-      span,
-      (endTime) => this.safely(() => work(endTime)),
-      () => this.outlets.runCallback(),
-    );
+    aroundEnd(span, (endTime) => this.safely(() => work(endTime)), this.#afterEnd);
   }
 
   #watch(root: LocalRoot): void {
@@ -183,7 +211,7 @@ export class LiveAudit {
     root.waiting = { calls: new Set(), operations: new Set(), findings: [] };
     // A root that ended before its first request has no end left to wait for.
     if (root.span?.isRecording()) this.#beforeEnd(root.span, (endTime) => this.#finishRoot(root, endTime));
-    else root.span = undefined;
+    else if (root.span) root.hasEnded(toMilliseconds(root.span.endTime) - Date.now());
   }
 
   #finish(call: ClientCall, end: number, span: SdkSpan | undefined, endTime: TimeInput | undefined): void {
@@ -217,11 +245,14 @@ export class LiveAudit {
     for (const operation of waiting.operations) {
       if (this.#rootOfOperation.get(operation) === root) this.#report(this.#engine.settle(operation));
     }
+    root.hasEnded(0);
+    waiting.operations.clear();
+    if (!waiting.findings.length && !waiting.calls.size) {
+      root.waiting = undefined;
+      return;
+    }
     // A span that is still open may never end, and then its findings would be on no exported span.
     const findings = [...waiting.findings.splice(0), ...[...waiting.calls].flatMap((call) => call.findings.splice(0))];
-    waiting.operations.clear();
-    root.span = undefined;
-    root.endedAt = performance.now();
     stampUnended(span, waiting.calls);
     attachFindings(span, findings, endTime);
   }
@@ -244,6 +275,7 @@ export class LiveAudit {
       captured: call.exchange?.evidence(open),
       declaration: call.declaration,
       invokedBy: call.root.inboundSpanId,
+      detached: call.isDetached,
       open,
     });
   }

@@ -15,12 +15,14 @@ const EVICTED_AT_ONCE = MAX_OPEN_CALLS / 10;
 const MAX_POLLED = 32;
 /** Past this many, telling the engine about all of them is cheaper than looking through them. */
 const MAX_UNTOLD = 128;
+const RENEWED_EVERY = 128;
 
 /** The client spans that have started and not ended, and their pairing with captured requests. */
 export class OpenCalls {
-  readonly #bySpanId = new Map<string, ClientCall>();
+  #bySpanId = new Map<string, ClientCall>();
   /** Calls with news that the engine has not had. */
-  readonly #progressed = new Set<ClientCall>();
+  #progressed = new Set<ClientCall>();
+  #added = 0;
   readonly #projector: Projector;
   readonly #onBlindSpot: (reason: BlindSpotReason) => void;
 
@@ -35,6 +37,7 @@ export class OpenCalls {
 
   /** Returns the calls that had to make room. */
   add(call: ClientCall): ClientCall[] {
+    if (++this.#added % RENEWED_EVERY === 0 && this.#bySpanId.size < RENEWED_EVERY) this.#renew();
     this.#bySpanId.set(call.span.spanContext().spanId, call);
     call.isOpen = true;
     call.root.waiting?.calls.add(call);
@@ -128,6 +131,12 @@ export class OpenCalls {
       onProgress: this.#announcerOf(call),
     });
     return call.exchange;
+  }
+
+  /** The discarded tables of a long-lived Map keep what they held alive until a full collection. */
+  #renew(): void {
+    this.#bySpanId = new Map(this.#bySpanId);
+    this.#progressed = new Set(this.#progressed);
   }
 
   // Made apart from `pair`, so that the closure does not hold the raw headers.

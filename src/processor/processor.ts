@@ -36,12 +36,11 @@ export class RetryAuditProcessor {
   }
 
   onStart(span: SdkSpan, parentContext: Context): void {
-    const audit = this.#audit;
-    audit?.safely(() => audit.started(span, parentContext));
+    this.#audit?.onStart(span, parentContext);
   }
 
   onEnd(span: ReadableSdkSpan): void {
-    this.#run((audit) => audit.ended(span));
+    this.#audit?.onEnd(span);
   }
 
   /** What the audit could not see so far, each with the setting that cures it. */

@@ -82,10 +82,12 @@ export function viewOf(span: ReadableSdkSpan, end: number): SpanView {
  */
 export function aroundEnd(span: SdkSpan, before: (endTime: TimeInput | undefined) => void, after: () => void): void {
   const { end } = span;
-  let ended = false;
+  // Let go at once: an ended span lives on in the export queue, and must not keep its audit alive with it.
+  let pending: typeof before | undefined = before;
   span.end = (endTime) => {
-    if (!ended) before(endTime);
-    ended = true;
+    const work = pending;
+    pending = undefined;
+    work?.(endTime);
     end.call(span, endTime);
     after();
   };

@@ -3,6 +3,10 @@ import { type Context, context, createContextKey } from '@opentelemetry/api';
 
 const DECLARED_OPERATION = createContextKey('retry-audit declared operation');
 
+/** With a count, it makes each run's name unique among processes. */
+const PROCESS_MARK = randomBytes(6).toString('base64url');
+let runs = 0;
+
 export interface DeclaredOperation {
   id: string;
   run: string;
@@ -23,7 +27,7 @@ export function withOperation<Result>(id: string | number, fn: () => Result): Re
   const active = context.active();
   // A helper that declares its caller's id again is part of the same run.
   if (declaredIn(active)?.id === String(id)) return fn();
-  const declared: DeclaredOperation = { id: String(id), run: randomBytes(6).toString('base64url') };
+  const declared: DeclaredOperation = { id: String(id), run: PROCESS_MARK + (runs++).toString(36) };
   return context.with(active.setValue(DECLARED_OPERATION, declared), fn);
 }
 

@@ -1,6 +1,7 @@
 // Spans that are not HTTP and can still execute twice: an agent's tool calls, and calls of the guard.
 import {
   type Attempt,
+  type Effect,
   GUARD_CALL,
   type Outcome,
   type RequestFacts,
@@ -15,7 +16,7 @@ import type { Hasher } from './hasher.js';
 import { resolveKey } from './keys.js';
 import { readableName, toolEffect } from './named-operation.js';
 import { failureOf } from './outcome.js';
-import { TOOL_NEVER_RAN } from './providers.js';
+import { SQL_READ, SQL_WRITE, TOOL_NEVER_RAN } from './providers.js';
 import { type BodyDigest, digestStructuredBody } from './small-body.js';
 
 const ARGUMENT_PREFIX = 'mcp.request.argument.';
@@ -47,13 +48,23 @@ export function activityOf(attributes: Attributes): typeof TOOL_CALL | typeof GU
   return isCall || 'ai.toolCall.name' in attributes ? TOOL_CALL : undefined;
 }
 
-function argumentsOf(attributes: Attributes, hasher: Hasher): BodyDigest | undefined {
+function argumentsOf(attributes: Attributes): string | undefined {
   const spread = Object.entries(attributes).filter(([name]) => name.startsWith(ARGUMENT_PREFIX));
   const text =
     attributeText(attributes, 'gen_ai.tool.call.arguments', 'gen_ai.tool.input', 'ai.toolCall.args', 'input.value') ??
     (spread.length ? JSON.stringify(Object.fromEntries(spread)) : undefined);
   // Redacted arguments all look alike, and so do those that a length limit has cut.
   if (text === undefined || /^\W*redacted\W*$/i.test(text) || /^\s*[{[].*[^}\]\s]\s*$/s.test(text)) return undefined;
+  return text;
+}
+
+function effectOfCall(tool: string, text = ''): Effect | undefined {
+  const byName = toolEffect(tool);
+  if (/sql|query|database/i.test(tool) && SQL_WRITE.test(text)) return 'write';
+  return byName ?? (SQL_READ.test(text) ? 'read' : undefined);
+}
+
+function digestArguments(text: string, hasher: Hasher): BodyDigest {
   const context = { hasher, contentType: '', encoded: false, declaredKey: undefined, signed: false };
   return digestStructuredBody(Buffer.from(text), context) ?? { payload: hasher.hash('payload', text), key: null };
 }
@@ -105,8 +116,9 @@ function describeToolCall(span: SpanView, hasher: Hasher): Described {
   const isHarmless =
     attributes['gen_ai.tool.type'] === 'datastore' ||
     Object.entries(attributes).some(([name, value]) => HARMLESS_HINT.test(name) && String(value) === 'true');
-  const effect = isHarmless ? 'read' : toolEffect(tool);
-  const digest = effect === 'read' ? undefined : argumentsOf(attributes, hasher);
+  const text = argumentsOf(attributes);
+  const effect = isHarmless ? 'read' : effectOfCall(tool, text);
+  const digest = effect === 'read' || text === undefined ? undefined : digestArguments(text, hasher);
 
   const errorText = span.isError || attributes['error.type'] ? errorTextOf(span) : '';
   const failure = errorText ? failureOf(errorText) : undefined;

@@ -20,6 +20,7 @@ export interface Endpoint extends RouteTemplate {
   shape: Pick<PathShape, 'postEffect' | 'isMultiplexed'>;
 }
 
+const DIGIT = /(?<!\/v)\d/g;
 const ID = '\0';
 /** By path, with ids taken out. Only paths whose other segments all stay readable are kept. */
 const shapes = new Memo<PathShape>(2000);
@@ -42,14 +43,20 @@ export function endpointOf(path: string, hasher: Hasher, maskedPositions: readon
 
   const ids: string[] = [];
   let skeleton = '';
-  for (let start = 1, end = 0; start <= path.length; start = end + 1) {
-    end = path.indexOf('/', start);
-    if (end < 0) end = path.length;
+  let copied = 0;
+  for (DIGIT.lastIndex = 0; DIGIT.test(path); ) {
+    const start = path.lastIndexOf('/', DIGIT.lastIndex - 1) + 1;
+    const slash = path.indexOf('/', start);
+    const end = slash < 0 ? path.length : slash;
     const segment = path.slice(start, end);
-    const isId = isSurelyAnId(segment) && (end < path.length - 1 || !asksOnly(segment));
-    if (isId) ids.push(segment);
-    skeleton += isId ? `/${ID}` : `/${segment}`;
+    if (isSurelyAnId(segment) && (end < path.length - 1 || !/^[a-z]/i.test(segment) || !asksOnly(segment))) {
+      ids.push(segment);
+      skeleton += path.slice(copied, start) + ID;
+      copied = end;
+    }
+    DIGIT.lastIndex = end;
   }
+  skeleton += path.slice(copied);
   const known = isShared ? shapes.get(skeleton) : undefined;
   if (known) {
     let resource = known.literals[0] as string;

@@ -43,7 +43,7 @@ const REFUSAL_FAULTS: Record<RefusalFault, string> = {
 
 export type StampedEvidence = Pick<
   Attempt,
-  'start' | 'end' | 'precise' | 'secretId' | 'declaration' | 'invokedBy' | 'request' | 'response'
+  'start' | 'end' | 'precise' | 'secretId' | 'declaration' | 'invokedBy' | 'detached' | 'request' | 'response'
 >;
 
 function encodeKey(key: IdempotencyKey | null): string {
@@ -71,6 +71,12 @@ function toMicroseconds(ms: number): string {
   return fraction ? `${whole}.${String(fraction).padStart(3, '0')}` : whole;
 }
 
+/** V8 keeps joined text as a tree of its pieces until something reads it. A stamp waits in the export queue. */
+function flattened(text: string): string {
+  /^/.test(text);
+  return text;
+}
+
 function encodeLimits(limits: Limits): string {
   let text = '';
   for (const [field, name] of Object.entries(LIMIT_FIELDS))
@@ -79,8 +85,9 @@ function encodeLimits(limits: Limits): string {
   return limits.waitFault ? `${text}|wf=${limits.waitFault}` : text;
 }
 
-function encodeFlags({ request, response }: Attempt): string {
+function encodeFlags({ request, response, detached }: Attempt): string {
   let flags = request.effectGuessed ? 'g' : '';
+  if (detached) flags += 'l';
   if (response.replayed) flags += 'r';
   if (response.transient) flags += 'p';
   if (response.limits) for (const [flag, name] of Object.entries(LIMIT_FLAGS)) if (response.limits[name]) flags += flag;
@@ -111,13 +118,13 @@ export function encodeFacts(attempt: Attempt): string {
   if (response.failure !== undefined) text += `|f=${response.failure}`;
   if (response.refusal) text += `|v=${encodeRefusal(response.refusal)}`;
   if (response.limits) text += encodeLimits(response.limits);
-  return text + encodeFlags(attempt);
+  return flattened(text + encodeFlags(attempt));
 }
 
 /** @param facts Those of this attempt, if they have been encoded already. */
 export function encodeEvidence(attempt: Attempt, spanStart: number, facts = encodeFacts(attempt)): string {
   const start = attempt.precise ? `|t0=${toMicroseconds(attempt.start - spanStart)}` : '';
-  return `${facts}${start}|t=${toMicroseconds(attempt.end - spanStart)}|${END}`;
+  return flattened(`${facts}${start}|t=${toMicroseconds(attempt.end - spanStart)}|${END}`);
 }
 
 /** What every audited span is given. */
@@ -202,6 +209,7 @@ export function decodeEvidence(
     secretId,
     declaration: declaredId && run ? { id: declaredId, run, source: oneOf(DECLARATION_SOURCES, source) } : undefined,
     invokedBy: fields.get('g'),
+    detached: flags.includes('l'),
     request: {
       method,
       upstream,

@@ -36,7 +36,10 @@ export function asksOnly(name: string): boolean {
 
 /** What a tool does, or `undefined` if its name does not tell. */
 export function toolEffect(name: string): Effect | undefined {
-  const words = name.split(/[^a-zA-Z]+|(?<=[a-z])(?=[A-Z])/).map((word) => word.toLowerCase());
+  const words = name
+    .replace(/check[-_]?out/i, 'checkout')
+    .split(/[^a-zA-Z]+|(?<=[a-z])(?=[A-Z])/)
+    .map((word) => word.toLowerCase());
   // In `get_refund` and `send_search_results`, the first word that tells is the verb.
   const verb = words.find((word) => TOOL_WRITE_WORD.test(word) || TOOL_READ_WORD.test(word));
   if (!verb) return asksOnly(words[0] ?? '') ? 'read' : undefined;
@@ -46,7 +49,7 @@ export function toolEffect(name: string): Effect | undefined {
 
 export function rpcOperation(method: string, toolName: string | undefined): NamedOperation {
   if (method === 'tools/call' && toolName)
-    return { name: readableName(method, toolName), effect: toolEffect(toolName) ?? 'write' };
+    return { name: readableName(method, toolName), effect: toolEffect(toolName) };
   const known = RPC_EFFECTS.find((entry) => entry.method.test(method))?.effect;
   // `eth_getBalance` has its verb after a namespace.
   const verb = method.replace(/^[a-z\d]+_(?=[a-z]+[A-Z])/, '');

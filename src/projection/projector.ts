@@ -36,6 +36,7 @@ export interface LiveEvidence {
   captured: CapturedEvidence | undefined;
   declaration: Declaration | undefined;
   invokedBy: string | undefined;
+  detached: boolean;
   /** The span has not ended. */
   open: boolean;
 }
@@ -99,6 +100,7 @@ export class Projector {
       tenant: undefined,
       knownAs: live ? undefined : stampedOperationId(span.attributes),
       parentless: !span.parentSpanId,
+      detached: live?.detached ?? evidence.detached ?? false,
       start: evidence.start,
       end: Math.max(evidence.start, evidence.end),
       precise: evidence.precise,

@@ -28,7 +28,8 @@ export const KEY_HEADERS: readonly (KeyCarrier & { name: RegExp })[] = [
   // The IETF draft and its many spellings: Stripe, Adyen, Chargebee, Razorpay, Twilio.
   { name: /idempoten(cy|ce|t)(-?(key|token|id))?$/, role: 'key' },
   { name: /^(paypal-request-id|repeatability-request-id|x-(amzn?-)?client-token)$/, role: 'key' },
-  { name: /deduplication-id$/, role: 'reference' },
+  // Standard Webhooks tell receivers to deduplicate by the message's id.
+  { name: /deduplication-id$|^(webhook|svix)-id$/, role: 'reference' },
   // A conditional write fails with 412 once its first copy has taken effect.
   { name: /^if-match$/, role: 'hint' },
 ];
@@ -81,10 +82,20 @@ export const PAYLOAD_HEADERS: ReadonlySet<string> = new Set([
 ]);
 
 /** Request headers that say who is calling, besides Authorization and session cookies. */
-export const CALLER_HEADER =
-  /(^|-)(api-?key|access-?key|subscription-key|(auth|access|private|api)-token|(tenant|account|organi[sz]ation|org|project|workspace|merchant|customer|user)(-?id)?)$/;
+export const CALLER_HEADER = new RegExp(
+  [
+    '(^|-)api-?key$|^(x-)?token$|-(client|app)-id$',
+    '(^|-)(auth|access|private|api|app|application|secret|server|service|account|admin|master|subscription|license|consumer|bot|vault|figma)-(key|token|secret)$',
+    '(^|-)(tenant|account|organi[sz]ation|org|project|workspace|merchant|customer|user)(-?id)?$',
+  ].join('|'),
+);
+/** A route with the caller's secret in its path: a bot token that leads it, or a webhook. */
+export const CALLER_IN_PATH = /^\/\{|hooks?\//;
+/** Trace context in a message's attributes, which is new for each attempt. */
+export const TRACE_FIELDS = ['traceparent', 'tracestate', 'AWSTraceHeader'];
 export const SESSION_COOKIE = /sess|sid$|auth|token|jwt/i;
-export const CALLER_PARAMETER = /^(api_?key|access_token|AWSAccessKeyId|X-Amz-Credential|oauth_(token|consumer_key))$/i;
+export const CALLER_PARAMETER =
+  /^(key|api_?key|(access|auth|api)_token|AWSAccessKeyId|X-Amz-Credential|oauth_(token|consumer_key))$/i;
 
 /** Parameters that only defeat caches. */
 export const CACHE_BUSTER = /^(_|cachebust(er)?)$/i;
@@ -167,6 +178,7 @@ export const FIFO_DESTINATION = { fields: ['QueueUrl', 'TopicArn'], suffix: '.fi
 export const NOTABLE_FIELDS = [
   ...KEY_FIELDS.keys(),
   ...FIFO_DESTINATION.fields,
+  ...TRACE_FIELDS,
   ...'nonce signature sign X-Amz-Signature oauth_signature client_assertion grant_type'.split(' '),
   ...'jsonrpc params query extensions'.split(' '),
 ];
@@ -225,9 +237,12 @@ export const SINGLE_USE_GRANT = /^(refresh_token|authorization_code)$/;
 
 /** Verbs in a tool's name. */
 export const TOOL_WRITE_WORD =
-  /^(send|create|post|insert|add|append|charge|pay|refund|transfer|book|place|submit|buy|sell|issue|publish|schedule|notify|invite|reply|forward|cancel|delete|remove|update|write)$/;
+  /^(send|create|post|insert|add|append|charge|pay|refund|transfer|book|place|submit|checkout|buy|sell|issue|publish|schedule|notify|invite|reply|forward|cancel|delete|remove|update|write)$/;
 export const TOOL_READ_WORD =
-  /^(search|lookup|list|get|read|fetch|find|count|describe|retrieve|validate|preview|estimate|calculate|calculator|check|status|wait|poll|view|show|browse|grep|glob|think|weather)$/;
+  /^(search|lookup|list|get|read|fetch|find|count|describe|retrieve|validate|preview|estimate|calculate|calculator|check|status|wait|poll|view|show|browse|grep|glob|think|weather|time|snapshot|screenshot)$/;
+/** A tool that runs SQL does what its statement does. */
+export const SQL_WRITE = /\b(insert\s+into|delete\s+from|update\s+\S+\s+set)\b/i;
+export const SQL_READ = /(^|:\s*")\s*(select|explain)\s/i;
 /** An error that a tool call gets before the tool runs. */
 export const TOOL_NEVER_RAN =
   /-3260[012]|validation|invalid.?(param|argument|input)|ZodError|not.?found|unauthori[sz]ed|rate.?limit/i;

@@ -21,6 +21,7 @@ import {
   SIGNATURE_PARAMETER,
   SIGNING_PARAMETER,
   SINGLE_USE_GRANT,
+  TRACE_FIELDS,
 } from './providers.js';
 
 /** All that is kept of a request body. */
@@ -85,6 +86,7 @@ export function digestJson(text: string, { hasher, declaredKey, signed }: BodyCo
 
   function withoutKeys(members: Member[], { inArray }: ObjectPlace): Member[] {
     return members.filter((member) => {
+      if (TRACE_FIELDS.includes(member.name)) return false;
       const carrier = carrierOf(member, members);
       if (!carrier) return true;
       // The keys of a batch's elements say nothing about the request as a whole.

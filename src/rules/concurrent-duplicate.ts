@@ -1,11 +1,29 @@
 import type { Attempt } from '../model/attempt.js';
 import { startedAfter } from '../model/comparison.js';
-import { bothCanExecute, describeKeys, describeRuns, findPair, unseenInDuplicate, unseenIntent } from './pairs.js';
+import {
+  areUnrelated,
+  bothCanExecute,
+  describeKeys,
+  describeRuns,
+  findPair,
+  unseenInDuplicate,
+  unseenIntent,
+} from './pairs.js';
 import type { Rule } from './rule.js';
 import { costOfRepeating, duration, subject } from './wording.js';
 
 function reachedItsEndpoint({ response: { outcome } }: Attempt): boolean {
   return outcome !== 'not_sent' && outcome !== 'redirected';
+}
+
+const QUICK_MS = 100;
+const TOGETHER_MS = 1;
+
+/** Two quick requests that merely crossed. Nobody gave up on the first, and the second did not overtake it. */
+function metByChance(first: Attempt, second: Attempt): boolean {
+  const { outcome } = first.response;
+  const wasOvertaken = (outcome === 'pending' || first.end > second.end) && second.start - first.start >= TOGETHER_MS;
+  return outcome !== 'unknown' && first.end - first.start < QUICK_MS && !wasOvertaken;
 }
 
 export const concurrentDuplicate: Rule<'concurrent-duplicate'> = {
@@ -21,7 +39,7 @@ export const concurrentDuplicate: Rule<'concurrent-duplicate'> = {
         return false;
       // A request that is still pending has outlasted one that is over.
       const overlap = first.response.outcome === 'pending' || !startedAfter(second, first);
-      return overlap && bothCanExecute(first, second);
+      return overlap && bothCanExecute(first, second) && !(areUnrelated(first, second) && metByChance(first, second));
     });
     if (!pair) return undefined;
     const [first, second] = pair;

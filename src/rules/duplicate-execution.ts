@@ -1,12 +1,25 @@
 import type { Attempt } from '../model/attempt.js';
-import { areReruns } from '../model/comparison.js';
+import { areReruns, compareKeys } from '../model/comparison.js';
 import { withAdvice } from './advice.js';
-import { bothCanExecute, describeKeys, describeRuns, findPair, unseenInDuplicate, unseenIntent } from './pairs.js';
+import {
+  areUnrelated,
+  bothCanExecute,
+  describeKeys,
+  describeRuns,
+  findPair,
+  unseenInDuplicate,
+  unseenIntent,
+} from './pairs.js';
 import type { Rule } from './rule.js';
 import { duration, subject } from './wording.js';
 
 function tookEffect({ response }: Attempt): boolean {
   return response.outcome === 'succeeded' && !response.declined;
+}
+
+/** Equal writes of unrelated traces that each succeeded can both be meant, unless they share a key. */
+function isOneAction(a: Attempt, b: Attempt): boolean {
+  return !areUnrelated(a, b) || compareKeys(a, b) === 'same';
 }
 
 export const duplicateExecution: Rule<'duplicate-execution'> = {
@@ -17,7 +30,10 @@ export const duplicateExecution: Rule<'duplicate-execution'> = {
   runs: ['each-attempt'],
   aboutDuplicates: true,
   check({ operation }) {
-    const pair = findPair(operation, (a, b) => tookEffect(a) && tookEffect(b) && bothCanExecute(a, b));
+    const pair = findPair(
+      operation,
+      (a, b) => tookEffect(a) && tookEffect(b) && bothCanExecute(a, b) && isOneAction(a, b),
+    );
     if (!pair) return undefined;
     const [first, second] = pair;
     const [endedFirst, endedLast] = first.end > second.end ? [second, first] : pair;

@@ -65,6 +65,11 @@ export function bothCanExecute(earlier: Attempt, later: Attempt): boolean {
   );
 }
 
+/** Neither a trace nor a declaration holds them together. */
+export function areUnrelated(a: Attempt, b: Attempt): boolean {
+  return a.traceId !== b.traceId && !(a.declaration && a.declaration.id === b.declaration?.id);
+}
+
 /** What was inferred in taking two attempts for the same request. */
 export function unseenInLink(earlier: Attempt, later: Attempt): string[] {
   const vouchedFor =
@@ -75,8 +80,7 @@ export function unseenInLink(earlier: Attempt, later: Attempt): string[] {
   if (vouchedFor) return [];
   const unseen: string[] = [];
   if (comparePayloads(earlier, later) !== 'same') unseen.push('the payloads, which may differ');
-  if (earlier.traceId !== later.traceId && !(later.declaration && later.declaration.id === earlier.declaration?.id))
-    unseen.push('a common trace, so these may be separate actions');
+  if (areUnrelated(earlier, later)) unseen.push('a common trace, so these may be separate actions');
   return unseen;
 }
 
@@ -87,6 +91,8 @@ export function unseenInDuplicate(earlier: Attempt, later: Attempt): string[] {
     const hasBody = later.request.payload !== EMPTY_PAYLOAD;
     unseen.push(hasBody ? 'whether a key travels in a header or the body' : 'whether a key travels in a header');
   }
+  if (later.request.method === 'PATCH' && later.declaration?.source === 'job' && areReruns(earlier, later))
+    unseen.push('whether the PATCH only sets a state');
   if (later.request.effectGuessed) unseen.push('whether this call is a write, since the endpoint serves reads too');
   return unseen;
 }

@@ -1,12 +1,14 @@
 import { type Attempt, failed } from '../model/attempt.js';
 import { areReruns, compareInvocations, compareKeys } from '../model/comparison.js';
 import type { RetryLayer } from '../model/operation.js';
-import { pairsIn, unseenInLink } from './pairs.js';
+import { areUnrelated, pairsIn, unseenInLink } from './pairs.js';
 import type { Rule, Verdict } from './rule.js';
 import { duration, list, subject } from './wording.js';
 
 /** Asking again after these is how one waits for something. */
 const NOT_YET = new Set([404, 409, 423, 425]);
+/** Unrelated traces that call this far apart are a poller during an outage. */
+const POLLING_GAP_MS = 1000;
 const COST = 'Retries in layers multiply the load just when the upstream can least take it.';
 const FIX =
   'Retry in one layer only and turn the others off, or give them one shared budget. Cap the attempts of that layer.';
@@ -68,6 +70,7 @@ export const retryStorm: Rule<'retry-storm'> = {
     if (cascade) return acrossServices(attempts, cascade);
     const isTooMany = attemptCount > maxAttempts && attempt.response.outcome !== 'pending';
     if (!(isTooMany || isSettled) || !attempts.slice(0, -1).every(invitedRetry)) return undefined;
+    if (pairsIn(attempts).every(([a, b]) => areUnrelated(a, b) && b.start - a.end >= POLLING_GAP_MS)) return undefined;
     const layers = layersWithin(attempts, attemptCount);
     const revealing = isTooMany ? attempt : layers?.restart;
     if (!revealing) return undefined;

@@ -67,6 +67,7 @@ export function fromLine(line: string): StoredAttempt | StoredJob | undefined {
     tenant: undefined,
     knownAs: operationId || undefined,
     parentless: !parentSpanId,
+    detached: evidence.detached,
     start,
     end,
     precise,

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { SpanKind } from '@opentelemetry/api';
+import { context, SpanKind, trace } from '@opentelemetry/api';
 import { describe, expect, test } from 'vitest';
 import { withOperation } from '../../src/index.ts';
 import { clients, get, ignore, post } from '../support/clients.mjs';
@@ -39,6 +39,11 @@ describe('a write that is sent again in a new trace', () => {
     ['with no key', plain, 'unsafe-retry'],
     ['with a new key', keyed, 'key-changed'],
     ['with a new signature', signed, 'unsafe-retry'],
+    [
+      'with new trace context in its message',
+      (url) => post(url, { attributes: { traceparent: randomUUID() } }),
+      'unsafe-retry',
+    ],
     ['with a new nonce', withNonce, 'unsafe-retry'],
   ])('%s points at both traces', async (_, send, rule) => {
     const { verdicts, findings, spans } = await inTraces([reset], send, send);
@@ -59,6 +64,12 @@ describe('a write that is sent again in a new trace', () => {
     ['each succeeded', [], [plain, plain, plain], []],
     ['it recurs and one beat was lost', [ok, reset], [plain, plain, plain], [UNRESOLVED]],
     ['the callers differ', [reset], ['a', 'b'].map((name) => (url) => post(url, undefined, as(name))), [UNRESOLVED]],
+    [
+      'the callers differ by a vendor header',
+      [reset],
+      ['a', 'b'].map((name) => (url) => post(url, undefined, { 'x-postmark-server-token': name })),
+      [UNRESOLVED],
+    ],
     ['the key is the same', [reset], [sameKey, sameKey], [UNRESOLVED]],
     ['a new key follows a 4xx', [answer(402)], [keyed, keyed], []],
     [
@@ -80,11 +91,29 @@ describe('a write that is sent again in a new trace', () => {
     const { url } = await startUpstream([slow]);
     const first = audit.job(() => post(url));
     await slow.arrived;
+    await sleep(5);
     await audit.job(() => post(url));
     await sleep(5);
     slow.release();
     await first;
-    expect(await verdictsEverywhere(audit)).toEqual(['concurrent-duplicate likely', 'duplicate-execution likely']);
+    expect(await verdictsEverywhere(audit)).toEqual(['concurrent-duplicate likely']);
+  });
+
+  test('is no fault in a busy service where many traces send it at once', async () => {
+    const audit = startAudit();
+    const { url } = await startUpstream();
+    await audit.job(() => post(url));
+    await Promise.all(Array.from({ length: 80 }, () => audit.job(() => post(url))));
+    expect(await verdictsEverywhere(audit)).toEqual([]);
+  });
+
+  test('is no fault when a timer sends it under a root that ended long ago', async () => {
+    const audit = startAudit();
+    const { url } = await startUpstream();
+    const root = audit.tracer.startSpan('start-up', { startTime: Date.now() - 61_000 });
+    root.end(Date.now() - 60_000);
+    await context.with(trace.setSpan(context.active(), root), () => post(url).then(() => post(url)));
+    expect(await verdictsEverywhere(audit)).toEqual([]);
   });
 
   test('a retry within a trace is still seen where a hundred traces send the same write', async () => {
@@ -131,7 +160,9 @@ describe('messages and jobs', () => {
     return audit.tracer.startActiveSpan('process', { kind: SpanKind.CONSUMER }, async (span) => {
       // BullMQ names the job only after its span has started.
       span.setAttributes(attributes);
-      await audit.tracer.startActiveSpan('handler', (handler) => work().finally(() => handler.end()));
+      await audit.tracer.startActiveSpan('handler', { kind: SpanKind.CONSUMER }, (handler) =>
+        work().finally(() => handler.end()),
+      );
       span.end();
     });
   }

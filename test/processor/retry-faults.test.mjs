@@ -45,6 +45,16 @@ describe('body-lost', () => {
     expect(findings[0].message).toContain('10 bytes');
   });
 
+  test('a resend that waits for a drained form until the caller gives up', async () => {
+    const neverWritten = (url) =>
+      new Promise((resolve) => {
+        const request = http.request(url, { method: 'PUT' }).on('error', resolve);
+        request.setTimeout(50, () => request.destroy());
+      });
+    const { verdicts } = await inOneTrace([answer(503)], (url) => upload(url, file()).then(() => neverWritten(url)));
+    expect(verdicts).toEqual(['body-lost confirmed']);
+  });
+
   test('an empty resend of a POST is not also a duplicate', async () => {
     const { verdicts } = await inOneTrace([answer(502)], (url) => post(url).then(() => clients.fetch(url)));
     expect(verdicts).toEqual(['body-lost confirmed']);

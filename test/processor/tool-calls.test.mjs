@@ -50,6 +50,8 @@ test.each([
   ['a repeat after a timeout', [{ error: 'timed out' }, {}], CONFIRMED],
   ['a repeat after some error', [{ error: 'boom' }, {}], LIKELY],
   ['a tool whose name says nothing', twice({ attributes: genAi('crm') }), LIKELY],
+  ['an INSERT', twice({ attributes: genAi('query', '{"sql":"INSERT INTO t VALUES (1)"}') }), CONFIRMED],
+  ['a SELECT', twice({ attributes: genAi('execute_sql', '{"sql":"SELECT 1"}') }), []],
   ['other arguments', [{}, { attributes: genAi(undefined, '{"to":"b@example.com"}') }], []],
   ['another tool', [{}, { attributes: genAi('send_fax') }], []],
   ['a tool that only asks', twice({ attributes: genAi('web_search') }), []],

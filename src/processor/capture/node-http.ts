@@ -65,7 +65,7 @@ function interrupt(tap: Tap | undefined, by: Interruption['by']): void {
 /** Covers node:https too, which uses the same class. */
 export function patchNodeHttp(hub: Hub): void {
   /** Headers can change until the first write, so a request is not read before then. */
-  function tapOf(request: ClientRequest): Tap | undefined {
+  function tapOf(request: ClientRequest, isSending = true): Tap | undefined {
     if (!hub.listeners.size) return undefined;
     let tap = slotsOf<Tap>(request)[TAP];
     if (!tap) {
@@ -76,7 +76,7 @@ export function patchNodeHttp(hub: Hub): void {
         response: undefined,
       };
       slotsOf<Tap>(request)[TAP] = tap;
-      if (request.socket) watchConnection(request.socket, tap);
+      if (isSending && request.socket) watchConnection(request.socket, tap);
     }
     return tap;
   }
@@ -91,6 +91,14 @@ export function patchNodeHttp(hub: Hub): void {
     const observers = tapOf(request)?.observers ?? [];
     const bytes = observers.length ? asBuffer(args[0], args[1]) : undefined;
     for (const observer of observers) observer.requestEnd(bytes);
+  }
+
+  /** A drained form ends no stream, so its request waits on a live connection, unsent, until the caller gives up. */
+  function destroying(request: ClientRequest): void {
+    const { socket } = request;
+    if (!slotsOf<Tap>(request)[TAP] && socket && !socket.connecting && !socket.destroyed)
+      for (const observer of tapOf(request, false)?.observers ?? []) observer.requestEnd();
+    interrupt(slotsOf<Tap>(request)[TAP], 'caller');
   }
 
   // Seen ahead of every listener, the instrumentation's included, and without adding one.
@@ -117,8 +125,6 @@ export function patchNodeHttp(hub: Hub): void {
   patchMethod(prototype, 'write', { after: written });
   patchMethod(prototype, 'end', { after: ended });
   // The span closes with the socket, which can be after the caller's next attempt has left.
-  patchMethod<ClientRequest>(prototype, 'destroy', {
-    before: (request) => interrupt(slotsOf<Tap>(request)[TAP], 'caller'),
-  });
+  patchMethod(prototype, 'destroy', { before: destroying });
   patchMethod(prototype, 'emit', { before: emitting });
 }
