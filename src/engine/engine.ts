@@ -27,6 +27,8 @@ const OPERATION_BYTES = 260;
 const ATTEMPT_BYTES = 960;
 const KEY_BYTES = 90;
 const DOUBTFUL_PLACE_BYTES = 500;
+/** Or else one upstream's outage would leave no room to remember any other's successes. */
+const MAX_DOUBTFUL_SHARE = 7 / 8;
 const REMEMBERED_PROTECTIONS = 2000;
 
 export interface EngineSettings {
@@ -240,10 +242,11 @@ export class Engine {
   #makeRoom(now: number): void {
     while (this.#window.bytes + this.#dormant.bytes > this.#limits.maxBytes) {
       const dormantSince = this.#dormant.oldestAddedAt();
-      const least = this.#window.leastWorthKeeping();
+      const excess = this.#window.doubtfulBeyond(MAX_DOUBTFUL_SHARE * this.#limits.maxBytes);
+      const least = excess ?? this.#window.leastWorthKeeping();
       const isBelowDormant =
         least?.tier === TIER.notAWrite || (least?.tier === TIER.write && least.touchedAt < dormantSince);
-      if (least && (isBelowDormant || !this.#dormant.size)) {
+      if (least && (excess || isBelowDormant || !this.#dormant.size)) {
         this.blindSpots.countEviction(least.latest.service, now - least.touchedAt);
         this.#forget(least);
       } else if (this.#dormant.size) {

@@ -7,13 +7,14 @@ export const TIER = { notAWrite: 0, write: 1, doubtfulWrite: 2 } as const;
 interface Queue {
   oldest: TrackedOperation | undefined;
   newest: TrackedOperation | undefined;
+  bytes: number;
 }
 
 /** Holds operations by their worth and age, and keeps their estimated size. */
 export class Window {
   bytes = 0;
   size = 0;
-  readonly #queues: Queue[] = Object.values(TIER).map(() => ({ oldest: undefined, newest: undefined }));
+  readonly #queues: Queue[] = Object.values(TIER).map(() => ({ oldest: undefined, newest: undefined, bytes: 0 }));
 
   touch(operation: TrackedOperation, tier: number, bytes: number, now: number): void {
     this.remove(operation);
@@ -25,6 +26,7 @@ export class Window {
     if (queue.newest) queue.newest.newer = operation;
     else queue.oldest = operation;
     queue.newest = operation;
+    queue.bytes += bytes;
     this.bytes += bytes;
     this.size++;
   }
@@ -40,8 +42,15 @@ export class Window {
     operation.older = undefined;
     operation.newer = undefined;
     operation.tier = -1;
+    queue.bytes -= operation.bytes;
     this.bytes -= operation.bytes;
     this.size--;
+  }
+
+  /** The oldest write in doubt, if those together take more than so much. */
+  doubtfulBeyond(maxBytes: number): TrackedOperation | undefined {
+    const { bytes, oldest } = this.#queues[TIER.doubtfulWrite] as Queue;
+    return bytes > maxBytes ? oldest : undefined;
   }
 
   leastWorthKeeping(): TrackedOperation | undefined {
