@@ -85,12 +85,13 @@ function heldBytes() {
 }
 
 async function upload({ client, whole }) {
-  const chunk = Buffer.from('{"row":"0123456789abcdef","n":12},'.repeat(2000)).subarray(0, 65_536);
+  const chunk = Buffer.from('{"order_id":"0123456789abc","n":12},'.repeat(2000)).subarray(0, 65_536);
   const body = whole ? Buffer.concat(Array(160).fill(chunk)) : undefined;
   const before = whole ? 0 : heldBytes();
   let held = 0;
-  function* chunks() {
-    for (let n = 0; n < 160; n++) yield Buffer.from(chunk);
+  async function* chunks() {
+    // As from a disk, each chunk comes in a turn of its own.
+    for (let n = 0; n < 160; n++) yield await turn(Buffer.from(chunk));
     if (whole === undefined) held = heldBytes() - before;
   }
   const delay = monitorEventLoopDelay({ resolution: 1 });

@@ -114,7 +114,9 @@ export class GrpcSender implements Sender {
       );
     } finally {
       clearTimeout(timer);
-      if (!stream.closed) stream.close(http2.constants.NGHTTP2_CANCEL);
+      // Servers drop a connection that resets too many streams, so one that has ended both ways is left to close.
+      if (!stream.closed && !(stream.readableEnded && stream.writableFinished))
+        stream.close(http2.constants.NGHTTP2_CANCEL);
     }
   }
 }

@@ -1,7 +1,7 @@
 import type { StreamingHash } from './hasher.js';
 import { type FoundKey, foundKey, keyFieldCarrier } from './keys.js';
 import { combineOperations, graphqlOperation, type NamedOperation, rpcOperation } from './named-operation.js';
-import type { KeyCarrier } from './providers.js';
+import { KEY_FIELDS, type KeyCarrier } from './providers.js';
 import type { BodyContext, BodyDigest } from './small-body.js';
 
 /** Past this, a body is only hashed. */
@@ -10,21 +10,25 @@ const SCAN_LIMIT = 1024 * 1024;
 const LONGEST_MATCH = 512;
 const MAX_KEYS = 64;
 
-const KEY_NAME = String.raw`[\w-]{0,30}(?:[Kk]ey|[Tt]oken|I[Dd]|[_-]id)`;
 const RPC_ID = String.raw`"id": ?(?:"[^"]{0,64}"|\d{1,20})`;
-const FIELD = new RegExp(
-  [
-    `(?<rpc>"jsonrpc": ?"2\\.0"(?:, ?${RPC_ID})?|${RPC_ID}, ?"jsonrpc": ?"2\\.0")`,
-    String.raw`"method": ?"(?<method>[\w./-]{1,64})"(?=, ?"(?:id|jsonrpc)"|, ?"params": ?(?:\{ ?"name": ?"(?<tool>[^"]{1,64})")?)`,
-    String.raw`"query": ?"(?:\\n| ){0,20}(?<graphql>(?:query|mutation) ?\w{0,64} ?[({])`,
-    String.raw`"(?:QueueUrl|TopicArn)": ?"[^"]{1,400}(?<fifo>\.fifo)"`,
-    `"(?<json>${KEY_NAME})": ?"(?<jsonValue>[^"]{1,255})"`,
-    `name="(?<part>${KEY_NAME})"\\r\\n\\r\\n(?<partValue>[^\\r]{1,255})`,
-    `&(?<form>${KEY_NAME})=(?<formValue>[^&]{1,255})`,
-    `<(?<xml>${KEY_NAME})>(?<xmlValue>[^<]{1,255})`,
-  ].join('|'),
-  'g',
-);
+const fieldPattern = (keyName: string) =>
+  new RegExp(
+    [
+      `(?<rpc>"jsonrpc": ?"2\\.0"(?:, ?${RPC_ID})?|${RPC_ID}, ?"jsonrpc": ?"2\\.0")`,
+      String.raw`"method": ?"(?<method>[\w./-]{1,64})"(?=, ?"(?:id|jsonrpc)"|, ?"params": ?(?:\{ ?"name": ?"(?<tool>[^"]{1,64})")?)`,
+      String.raw`"query": ?"(?:\\n| ){0,20}(?<graphql>(?:query|mutation) ?\w{0,64} ?[({])`,
+      String.raw`"(?:QueueUrl|TopicArn)": ?"[^"]{1,400}(?<fifo>\.fifo)"`,
+      `"(?<json>${keyName})": ?"(?<jsonValue>[^"]{1,255})"`,
+      `name="(?<part>${keyName})"\\r\\n\\r\\n(?<partValue>[^\\r]{1,255})`,
+      `&(?<form>${keyName})=(?<formValue>[^&]{1,255})`,
+      `<(?<xml>${keyName})>(?<xmlValue>[^<]{1,255})`,
+    ].join('|'),
+    'g',
+  );
+const inAnySpelling = (name: string) => [...name].map((letter) => `[${letter}${letter.toUpperCase()}]`).join('[-_]?');
+/** Large documents are full of other ids, and each match costs far more than passing over it. */
+const KNOWN_FIELDS = fieldPattern(`(?:${[...KEY_FIELDS.keys()].map(inAnySpelling).join('|')})`);
+const ANY_KEYLIKE_FIELD = fieldPattern(String.raw`[\w-]{0,30}(?:[Kk]ey|[Tt]oken|I[Dd]|[_-]id)`);
 const TRAILING_ID = new RegExp(`${RPC_ID}(?=\\s*\\}\\s*$)`);
 const MEDIA = /^(image|audio|video)\/|octet-stream|pdf|zip/;
 const UNREADABLE = /proto|grpc|msgpack|cbor/;
@@ -81,7 +85,7 @@ export class FieldScanner {
     if (limit <= 0) return;
     const text = this.#pending;
     let done = 0;
-    for (const match of text.matchAll(FIELD)) {
+    for (const match of text.matchAll(this.#context.declaredKey ? ANY_KEYLIKE_FIELD : KNOWN_FIELDS)) {
       if (match.index >= limit) break;
       this.#emit(text.slice(done, match.index) + this.#take(match[0], match.groups ?? {}));
       done = match.index + match[0].length;

@@ -1,3 +1,4 @@
+import { createServer } from 'node:http2';
 import { gzipSync } from 'node:zlib';
 import * as grpc from '@grpc/grpc-js';
 import { describe, expect, test } from 'vitest';
@@ -11,7 +12,7 @@ import {
   startHttpCollector,
   startSidecar,
 } from '../support/sidecar.mjs';
-import { closedPort } from '../support/upstream.mjs';
+import { closedPort, listen } from '../support/upstream.mjs';
 
 const RETRY = requestOf(resend());
 const FOUND = [{ rule: 'unsafe-retry', as: 'event', on: 3 }];
@@ -176,6 +177,24 @@ describe('over gRPC', () => {
     expect(decode(Buffer.from(relayed.value, 'base64'), 'RetryInfo').retryDelay.seconds).toBe('3');
     const reply = await sidecar.post(RETRY);
     expect([reply.status, reply.headers.get('retry-after')]).toEqual([429, '3']);
+  });
+
+  test('more calls than a server allows resets for go over one connection', async () => {
+    const [sessions, resets] = [new Set(), []];
+    const server = createServer((incoming, outgoing) => {
+      sessions.add(incoming.stream.session);
+      incoming.stream.on('close', () => incoming.stream.rstCode && resets.push(incoming.stream.rstCode));
+      incoming.resume().on('end', () => {
+        outgoing.addTrailers({ 'grpc-status': 0 });
+        outgoing.end(Buffer.alloc(5));
+      });
+    });
+    const sidecar = await startSidecar({ grpc: `http://127.0.0.1:${await listen(server)}` });
+    const statuses = new Set();
+    for (let sent = 0; sent < 1500; sent += 10)
+      for (const { status } of await Promise.all(Array.from({ length: 10 }, () => sidecar.post(''))))
+        statuses.add(status);
+    expect([[...statuses], sessions.size, resets]).toEqual([[200], 1, []]);
   });
 
   test("a server's size limit makes the original go instead", async () => {
