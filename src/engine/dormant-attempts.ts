@@ -45,8 +45,19 @@ export class DormantAttempts {
     return place < MAX_SOURCES && Number.isSafeInteger(packed) && this.#records.add(keys, now, packed, start, text);
   }
 
-  wake(key: Key): Woken[] | undefined {
-    return this.#records.take(key)?.flatMap((record) => this.#unpack(record) ?? []);
+  /** Wakes the newest with this key. Any others lose the key and stay dormant. */
+  wake(key: Key, atMost: number): Woken[] | undefined {
+    const records = this.#records.take(key);
+    if (!records) return undefined;
+    for (const { keys, addedAt, first, second, text } of records.slice(0, -atMost))
+      this.#records.add(
+        keys.filter((other) => other !== key),
+        addedAt,
+        first,
+        second,
+        text,
+      );
+    return records.slice(-atMost).flatMap((record) => this.#unpack(record) ?? []);
   }
 
   oldestAddedAt(): number {

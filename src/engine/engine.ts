@@ -5,30 +5,18 @@ import type { AuditOptions } from '../model/options.js';
 import { encodeFacts } from '../projection/evidence-stamp.js';
 import { keyRelation } from '../rules/pairs.js';
 import { BlindSpotLog } from './blind-spot-log.js';
-import { Cascades } from './cascades.js';
 import { Deliveries } from './deliveries.js';
-import { DormantAttempts } from './dormant-attempts.js';
-import { DoubtfulWrites } from './doubtful-writes.js';
 import { type Key, spanKey, traceKey } from './key.js';
 import { filingKeysOf, isUnplaced, type LinkKeys, linkKeysOf } from './link-keys.js';
-import { Linker } from './linker.js';
 import { countMissingEvidence } from './missing-evidence.js';
-import { OperationIndex } from './operation-index.js';
 import { Recent } from './recent.js';
+import { Retention } from './retention.js';
 import { type Detection, RuleSet } from './rule-set.js';
 import { channelOf } from './scope.js';
 import { SpentQuotas } from './spent-quotas.js';
 import { TrackedOperation } from './tracked-operation.js';
 import { UpstreamReports } from './upstream-reports.js';
-import { TIER, Window } from './window.js';
 
-// Heap sizes on 64-bit Node, checked against `npm run bench`.
-const OPERATION_BYTES = 260;
-const ATTEMPT_BYTES = 960;
-const KEY_BYTES = 90;
-const DOUBTFUL_PLACE_BYTES = 500;
-/** Or else one upstream's outage would leave no room to remember any other's successes. */
-const MAX_DOUBTFUL_SHARE = 7 / 8;
 const REMEMBERED_PROTECTIONS = 2000;
 
 export interface EngineSettings {
@@ -57,19 +45,11 @@ export class Engine {
   readonly #rules: RuleSet;
   readonly #quotas: SpentQuotas;
   readonly #findsSpans: boolean;
-  readonly #index = new OperationIndex((key) => this.#wake(key));
-  readonly #doubtful = new DoubtfulWrites();
-  readonly #linker = new Linker(this.#index, this.#doubtful);
-  readonly #dormant = new DormantAttempts();
-  readonly #window = new Window();
-  /** In doubt or retried, and not judged since their last attempt. */
-  readonly #unsettled = new Set<TrackedOperation>();
-  readonly #cascades = new Cascades();
+  readonly #held: Retention;
   readonly #deliveries = new Deliveries();
   /** By trace: when the guard was last called, or a key last repeated. */
   readonly #protectedAt = new Recent<number>(REMEMBERED_PROTECTIONS);
   #agedAt: number | undefined;
-  #now = Number.NaN;
   /** The attempt that was last found to stand alone, with its keys. */
   #alone: { attempt: Attempt; keys: LinkKeys } | undefined;
 
@@ -79,21 +59,19 @@ export class Engine {
     this.upstreamReports = new UpstreamReports(options.window.maxAgeMs);
     this.#rules = new RuleSet(options.rules);
     this.blindSpots = new BlindSpotLog(this.#rules, onBlindSpot);
+    this.#held = new Retention(options.window.maxBytes, this.blindSpots);
     this.#quotas = new SpentQuotas((signal) => this.blindSpots.countEviction(signal.service));
   }
 
   get held(): { operations: number; estimatedBytes: number } {
-    return {
-      operations: this.#window.size + this.#dormant.size,
-      estimatedBytes: this.#window.bytes + this.#dormant.bytes,
-    };
+    return { operations: this.#held.size, estimatedBytes: this.#held.bytes };
   }
 
   /** Whether an attempt simply succeeded and shares no key with any operation, so that no other can bear on it. */
   standsAlone(attempt: Attempt, known: TrackedOperation | undefined): boolean {
     if (attempt.response.outcome !== 'succeeded' || (known && known.attemptCount > 1)) return false;
     const keys = linkKeysOf(attempt);
-    this.#alone = this.#linker.hasCandidates(keys, known) ? undefined : { attempt, keys };
+    this.#alone = this.#held.linker.hasCandidates(keys, known) ? undefined : { attempt, keys };
     return this.#alone !== undefined;
   }
 
@@ -102,19 +80,20 @@ export class Engine {
    * @param isFinal No later view of it will come.
    */
   observe(attempt: Attempt, now: number, known?: TrackedOperation, isFinal = true): Observation {
-    const detections = now === this.#now ? [] : this.expire(now);
+    const detections = this.expire(now);
     const aloneWith = this.#alone?.attempt === attempt ? this.#alone.keys : undefined;
     this.#alone = undefined;
     const keys = aloneWith ?? linkKeysOf(attempt);
-    const hasCandidates = !aloneWith && this.#linker.hasCandidates(keys, known);
-    if (!known) this.#countBlindSpots(attempt, hasCandidates && this.#linker.hasIncomparableNeighbour(attempt, keys));
-    const found = known ?? (hasCandidates ? this.#linker.find(attempt, keys) : undefined);
+    const hasCandidates = !aloneWith && this.#held.linker.hasCandidates(keys, known);
+    if (!known)
+      this.#countBlindSpots(attempt, hasCandidates && this.#held.linker.hasIncomparableNeighbour(attempt, keys));
+    const found = known ?? (hasCandidates ? this.#held.linker.find(attempt, keys) : undefined);
     const operation = found ?? new TrackedOperation(attempt);
     const number = found ? found.put(attempt) : 1;
 
     const { outcome, status = 0, limits } = attempt.response;
-    if (attempt.request.effect === 'read' && outcome === 'succeeded') this.#doubtful.checkWith(attempt);
-    const keyHolder = hasCandidates || known ? this.#linker.takeKeyConflict(attempt, operation, keys) : undefined;
+    if (attempt.request.effect === 'read' && outcome === 'succeeded') this.#held.doubtful.checkWith(attempt);
+    const keyHolder = hasCandidates || known ? this.#held.linker.takeKeyConflict(attempt, operation, keys) : undefined;
     const spentQuota = this.#quotas.observe(attempt, now);
     const deliveries = this.#deliveries.repeated(attempt);
     const isProtected = this.#noteProtection(attempt, operation);
@@ -125,30 +104,23 @@ export class Engine {
     if (status >= 400 || limits?.malformed) detections.push(...this.#judgeUpstream(operation, attempt, now));
 
     const latestKeys = operation.latest === attempt ? keys : linkKeysOf(operation.latest);
-    if (hasCandidates) this.#linker.markLateOverlaps(operation, latestKeys);
-    const filingKeys = filingKeysOf(operation, latestKeys, this.#findsSpans);
-    const maySleep =
-      isFinal && !hasCandidates && filingKeys.length > 0 && operation.succeededAtOnce && !operation.hasReportedAnything;
-    const facts = maySleep ? encodeFacts(attempt) : undefined;
-    const isAsleep = facts !== undefined && this.#dormant.add(attempt, facts, filingKeys, now);
-    if (!isAsleep && (filingKeys.length || operation.attemptCount > 1)) this.#keep(operation, filingKeys, now);
-    else if (found) this.#forget(operation);
-    this.#makeRoom(now);
+    if (hasCandidates) this.#held.linker.markLateOverlaps(operation, latestKeys);
+    const facts = this.#retain(operation, latestKeys, isFinal && !hasCandidates);
     return { operation, number, detections, facts };
   }
 
   /** The operation of a write that has been observed, while it is in the window. */
   operationOf(span: Key): TrackedOperation | undefined {
-    return this.#index.get(span).at(-1);
+    return this.#held.index.get(span).at(-1);
   }
 
   /** Forgets and returns the stock writes of a trace for which `isPlaced` holds, to be observed again in their job. */
   takeUnplaced(tenant: string, traceId: string, isPlaced: (write: Attempt) => boolean): Attempt[] {
-    return [...this.#index.get(traceKey(tenant, traceId))].flatMap((operation) => {
+    return [...this.#held.index.get(traceKey(tenant, traceId))].flatMap((operation) => {
       const writes = operation.attempts.filter(
         (write) => write.traceId === traceId && isUnplaced(write) && isPlaced(write),
       );
-      if (writes.length === operation.attempts.length) this.#forget(operation);
+      if (writes.length === operation.attempts.length) this.#held.forget(operation);
       return writes;
     });
   }
@@ -167,35 +139,35 @@ export class Engine {
 
   /** The operations that settling could report on. */
   unsettled(): TrackedOperation[] {
-    return [...this.#unsettled];
+    return [...this.#held.unsettled];
   }
 
   isUnsettled(operation: TrackedOperation): boolean {
-    return this.#unsettled.has(operation);
+    return this.#held.unsettled.has(operation);
   }
 
   /** Judges an operation as if no more attempts will come. It stays in the window in case some do. */
   settle(operation: TrackedOperation): Detection[] {
-    if (!this.#unsettled.delete(operation)) return [];
-    const cascade = operation.hasReported('retry-storm') ? undefined : this.#cascades.take(operation);
+    if (!this.#held.unsettled.delete(operation)) return [];
+    const cascade = operation.hasReported('retry-storm') ? undefined : this.#held.cascades.take(operation);
     return this.#rules.run('settled', { operation, attempt: operation.latest, isSettled: true, cascade });
   }
 
   /** Settles and forgets what is older than the window. */
   expire(now: number): Detection[] {
-    this.#now = now;
+    if (now === this.#held.now) return [];
+    this.#held.now = now;
     const cutoff = now - this.#limits.maxAgeMs;
-    while (this.#dormant.oldestAddedAt() < cutoff) this.#dormant.dropOldest();
     const detections: Detection[] = [];
-    for (let old = this.#window.anyTouchedBefore(cutoff); old; old = this.#window.anyTouchedBefore(cutoff)) {
+    for (let old = this.#held.nextExpired(cutoff); old; old = this.#held.nextExpired(cutoff)) {
       detections.push(...this.settle(old));
-      this.#forget(old);
+      this.#held.forget(old);
     }
     this.#quotas.expire(cutoff);
     this.#agedAt ??= now;
     if (this.#agedAt < cutoff) {
       this.#agedAt = now;
-      for (const memory of [this.#cascades, this.#deliveries, this.#protectedAt]) memory.age();
+      for (const memory of [this.#held.cascades, this.#deliveries, this.#protectedAt]) memory.age();
     }
     return detections;
   }
@@ -219,52 +191,21 @@ export class Engine {
     return detections;
   }
 
-  #wake(key: Key): void {
-    const woken = this.#dormant.wake(key);
-    if (woken) for (const { attempt, keys } of woken) this.#keep(new TrackedOperation(attempt), keys, this.#now);
-  }
-
-  #keep(operation: TrackedOperation, filingKeys: readonly Key[], now: number): void {
-    this.#linker.remember(operation, filingKeys);
-    this.#doubtful.update(operation);
-    const wasRetried = operation.attemptCount > 1;
-    const doubtfulPlaces = this.#doubtful.placesOf(operation);
-    if (doubtfulPlaces || wasRetried) this.#unsettled.add(operation);
-    if (wasRetried) this.#cascades.add(operation);
-    let bytes = OPERATION_BYTES + filingKeys.length * KEY_BYTES + doubtfulPlaces * DOUBTFUL_PLACE_BYTES;
-    for (const { request } of operation.attempts)
-      bytes += ATTEMPT_BYTES + request.resource.length + request.route.length;
-    const settledTier = isWrite(operation.latest.request) ? TIER.write : TIER.notAWrite;
-    this.#window.touch(operation, doubtfulPlaces ? TIER.doubtfulWrite : settledTier, bytes, now);
-  }
-
-  /** Dormant attempts rank with the writes that are not in doubt, and of those the oldest goes first. */
-  #makeRoom(now: number): void {
-    while (this.#window.bytes + this.#dormant.bytes > this.#limits.maxBytes) {
-      const dormantSince = this.#dormant.oldestAddedAt();
-      const excess = this.#window.doubtfulBeyond(MAX_DOUBTFUL_SHARE * this.#limits.maxBytes);
-      const least = excess ?? this.#window.leastWorthKeeping();
-      const isBelowDormant =
-        least?.tier === TIER.notAWrite || (least?.tier === TIER.write && least.touchedAt < dormantSince);
-      if (least && (excess || isBelowDormant || !this.#dormant.size)) {
-        this.blindSpots.countEviction(least.latest.service, now - least.touchedAt);
-        this.#forget(least);
-      } else if (this.#dormant.size) {
-        this.blindSpots.countEviction(this.#dormant.dropOldest(), now - dormantSince);
-      }
-    }
-  }
-
-  #forget(operation: TrackedOperation): void {
-    this.#linker.forget(operation);
-    this.#doubtful.remove(operation);
-    this.#unsettled.delete(operation);
-    this.#window.remove(operation);
+  /** Returns the attempt's encoded facts if it went dormant. */
+  #retain(operation: TrackedOperation, keys: LinkKeys, isAlone: boolean): string | undefined {
+    const filingKeys = filingKeysOf(operation, keys, this.#findsSpans);
+    const isPlain = isAlone && filingKeys.length > 0 && operation.succeededAtOnce && !operation.hasReportedAnything;
+    const facts = isPlain ? encodeFacts(operation.latest) : undefined;
+    const isDormant = facts !== undefined && this.#held.keepDormant(operation.latest, facts, filingKeys);
+    if (!isDormant && (filingKeys.length || operation.attemptCount > 1)) this.#held.keep(operation, filingKeys);
+    else if (operation.isInWindow) this.#held.forget(operation);
+    this.#held.makeRoom();
+    return facts;
   }
 
   #countBlindSpots(attempt: Attempt, hasIncomparableNeighbour: boolean): void {
     countMissingEvidence(attempt, this.#limits.maxAgeMs, this.blindSpots);
-    if (hasIncomparableNeighbour || (isWrite(attempt.request) && this.#doubtful.hasIncomparable(attempt)))
+    if (hasIncomparableNeighbour || (isWrite(attempt.request) && this.#held.doubtful.hasIncomparable(attempt)))
       this.blindSpots.count('incomparable-hashes', attempt.service);
   }
 }

@@ -2,7 +2,7 @@ import type { Key } from './key.js';
 import type { TrackedOperation } from './tracked-operation.js';
 
 /** Keeps each look-up constant, however many operations share a key. */
-const MAX_PER_KEY = 32;
+export const MAX_PER_KEY = 32;
 const NONE: readonly TrackedOperation[] = [];
 
 interface Displacement {

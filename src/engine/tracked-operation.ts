@@ -44,6 +44,10 @@ export class TrackedOperation implements Operation {
     return this.attempts[this.attempts.length - 1] as Attempt;
   }
 
+  get isInWindow(): boolean {
+    return this.tier >= 0;
+  }
+
   get succeededAtOnce(): boolean {
     return this.attemptCount === 1 && this.latest.response.outcome === 'succeeded';
   }

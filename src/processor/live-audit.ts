@@ -1,4 +1,4 @@
-import { type Attributes, type Context, diag, ROOT_CONTEXT, SpanKind, type TimeInput, trace } from '@opentelemetry/api';
+import { type Context, diag, ROOT_CONTEXT, type TimeInput, trace } from '@opentelemetry/api';
 import { Engine, type Observation } from '../engine/engine.js';
 import type { Detection } from '../engine/rule-set.js';
 import type { TrackedOperation } from '../engine/tracked-operation.js';
@@ -8,8 +8,7 @@ import type { BlindSpot, BlindSpotReason } from '../model/blind-spot.js';
 import { GIVEN_UP_WITH_ROOT_MS } from '../model/comparison.js';
 import type { Finding } from '../model/finding.js';
 import { MAX_FINDINGS_PER_SPAN } from '../model/finding-attributes.js';
-import { activityOf } from '../projection/activity-spans.js';
-import { methodOf, statusOf } from '../projection/conventions.js';
+import { methodOf } from '../projection/conventions.js';
 import { Projector } from '../projection/projector.js';
 import { graceMsOf } from '../rules/unresolved-outcome.js';
 import { ClientCall, LocalRoot } from './client-call.js';
@@ -31,25 +30,11 @@ import {
   viewOf,
 } from './sdk-span.js';
 import { slotsOf } from './slot.js';
+import { isActivity, mayBeActivity, mayBeRequest } from './span-kinds.js';
 import { attachFindings, stampAttempt, stampUnended } from './span-marks.js';
 
 /** More than this are settled by the sweep instead of the root's end. */
 const MAX_OPERATIONS_PER_ROOT = 1024;
-
-/** Whether a client span is known, from its start, to be about something other than HTTP. */
-function speaksAnotherProtocol(attributes: Attributes): boolean {
-  return (
-    (attributes['db.system.name'] ??
-      attributes['db.system'] ??
-      attributes['messaging.system'] ??
-      attributes['rpc.system']) !== undefined
-  );
-}
-
-/** Tells a tool call whose attributes are set after its start. */
-function isNamedAsTool({ name }: SdkSpan): boolean {
-  return typeof name === 'string' && (name.startsWith('execute_tool') || name.startsWith('tools/call'));
-}
 
 /** Follows an SDK's spans, feeds the engine in the right order, and decides which span each finding lands on. */
 export class LiveAudit {
@@ -84,7 +69,7 @@ export class LiveAudit {
     return this.#engine.blindSpots.list();
   }
 
-  /** Every way in from the host goes through here: the SDK does not catch what a processor throws. */
+  /** Every way in from the host catches errors: the SDK does not catch what a processor throws. */
   safely(work: () => void): void {
     try {
       if (!this.#stopped) work();
@@ -123,15 +108,14 @@ export class LiveAudit {
     slotsOf<LocalRoot>(span)[this.#root] = inherited ?? (isRoot ? new LocalRoot(span) : this.#noRoot);
     this.#resource = span.resource;
     this.#declarations.started(span, parent);
-    const isActivity = activityOf(span.attributes) !== undefined || isNamedAsTool(span);
-    if (isActivity || this.#mayBeRequest(span))
-      this.#follow(span, inherited ?? this.#noRoot, parentContext, isActivity);
+    const isCall = mayBeActivity(span);
+    if (isCall || mayBeRequest(span)) this.#follow(span, inherited ?? this.#noRoot, parentContext, !isCall);
   }
 
-  #follow(span: SdkSpan, root: LocalRoot, parentContext: Context, isActivity: boolean): void {
+  #follow(span: SdkSpan, root: LocalRoot, parentContext: Context, isRequest: boolean): void {
     const call = new ClientCall(span, root, this.#declarations.of(span, root, parentContext));
     this.#watch(root);
-    if (!isActivity) for (const _ of this.calls.add(call)) this.#engine.blindSpots.countEviction(this.#service);
+    if (isRequest) for (const _ of this.calls.add(call)) this.#engine.blindSpots.countEviction(this.#service);
     this.#beforeEnd(span, (endTime) =>
       this.#finish(call, endTime === undefined ? call.now() : epochMilliseconds(endTime), span, endTime),
     );
@@ -139,17 +123,12 @@ export class LiveAudit {
 
   /** Audits, without changing it, a span whose start was missed, whose `end` was bypassed or that became a tool call. */
   #ended(span: ReadableSdkSpan): void {
-    const isActivity = activityOf(span.attributes) !== undefined;
-    if (
-      !isActivity &&
-      (span.kind !== SpanKind.CLIENT || (speaksAnotherProtocol(span.attributes) && !methodOf(span.attributes)))
-    )
-      return;
-    if (ATTRIBUTE.evidence in span.attributes) return;
+    const isCall = isActivity(span);
+    if (!(isCall || mayBeRequest(span)) || ATTRIBUTE.evidence in span.attributes) return;
     const known = slotsOf<LocalRoot>(span)[this.#root];
     const root = known ?? this.#noRoot;
     const call =
-      isActivity || !known
+      isCall || !known
         ? new ClientCall(span, root, this.#declarations.of(span, root, ROOT_CONTEXT))
         : this.calls.get(span.spanContext().spanId);
     if (!call) return;
@@ -185,15 +164,6 @@ export class LiveAudit {
     return serviceOf(this.#resource);
   }
 
-  #mayBeRequest(span: SdkSpan): boolean {
-    if (span.kind !== SpanKind.CLIENT) return false;
-    if (methodOf(span.attributes) === undefined) return !speaksAnotherProtocol(span.attributes);
-    // A retry that starts in its predecessor's context has a captured or answered parent.
-    const outer = this.calls.get(parentIdOf(span));
-    if (outer && !outer.exchange && statusOf(outer.span.attributes) === undefined) outer.isWrapper = true;
-    return true;
-  }
-
   #countBlindSpot(reason: BlindSpotReason, count = 1): void {
     try {
       this.#engine.blindSpots.count(reason, this.#service, count);
@@ -217,17 +187,19 @@ export class LiveAudit {
   #finish(call: ClientCall, end: number, span: SdkSpan | undefined, endTime: TimeInput | undefined): void {
     this.calls.remove(call);
     const isHttp = methodOf(call.span.attributes) !== undefined;
-    if (isHttp ? call.isWrapper : activityOf(call.span.attributes) === undefined) return;
+    if (isHttp ? call.isWrapper : !isActivity(call.span)) return;
     call.isWrapper = false;
     if (!call.exchange) this.calls.poll(call.root);
+    const now = performance.now();
+    this.#report(this.#engine.expire(now));
     const attempt = this.#project(call, end, false);
     const isUnrelated = attempt && !this.calls.hasNewsFor(attempt) && this.#engine.standsAlone(attempt, call.operation);
     const revealed = isUnrelated ? [] : this.#catchUp();
-    const seen = attempt && { attempt, observation: this.#submit(call, attempt, true) };
+    const seen = attempt && { attempt, observation: this.#submit(call, attempt, true, isUnrelated ? now : undefined) };
     if (seen) {
       if (seen.observation.detections.length) revealed.push(...seen.observation.detections);
       const { root } = call;
-      const givenUp = call.openedAt < root.endedAt && performance.now() - root.endedAt < GIVEN_UP_WITH_ROOT_MS;
+      const givenUp = call.openedAt < root.endedAt && now - root.endedAt < GIVEN_UP_WITH_ROOT_MS;
       if (givenUp) revealed.push(...this.#engine.settle(seen.observation.operation));
       if (this.#settings.capture && isHttp && !call.exchange) this.#countBlindSpot('unpaired');
     }
@@ -280,8 +252,8 @@ export class LiveAudit {
     });
   }
 
-  #submit(call: ClientCall, attempt: Attempt, isFinal: boolean): Observation {
-    const observation = this.#engine.observe(attempt, performance.now(), call.operation, isFinal);
+  #submit(call: ClientCall, attempt: Attempt, isFinal: boolean, now = performance.now()): Observation {
+    const observation = this.#engine.observe(attempt, now, call.operation, isFinal);
     const { operation } = observation;
     const { outcome } = attempt.response;
     call.operation = operation;

@@ -7,6 +7,7 @@ import { Exchange } from './capture/exchange.js';
 import type { OutgoingRequest } from './capture/hub.js';
 import { hasPropagator, injectedSpan } from './capture/pairing.js';
 import type { ClientCall, LocalRoot } from './client-call.js';
+import { parentIdOf } from './sdk-span.js';
 
 const MAX_OPEN_CALLS = 20_000;
 /** A tenth goes at once, because taking single entries from the front of a Map gets slow. */
@@ -38,6 +39,7 @@ export class OpenCalls {
   /** Returns the calls that had to make room. */
   add(call: ClientCall): ClientCall[] {
     if (++this.#added % RENEWED_EVERY === 0 && this.#bySpanId.size < RENEWED_EVERY) this.#renew();
+    this.#markWrapperOf(call);
     this.#bySpanId.set(call.span.spanContext().spanId, call);
     call.isOpen = true;
     call.root.waiting?.calls.add(call);
@@ -131,6 +133,12 @@ export class OpenCalls {
       onProgress: this.#announcerOf(call),
     });
     return call.exchange;
+  }
+
+  /** A retry that starts in its predecessor's context has a captured or answered parent, and a wrapper is neither. */
+  #markWrapperOf({ span }: ClientCall): void {
+    const outer = methodOf(span.attributes) === undefined ? undefined : this.get(parentIdOf(span));
+    if (outer && !outer.exchange && statusOf(outer.span.attributes) === undefined) outer.isWrapper = true;
   }
 
   /** The discarded tables of a long-lived Map keep what they held alive until a full collection. */
