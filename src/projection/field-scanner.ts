@@ -18,7 +18,7 @@ const fieldPattern = (keyName: string) =>
       String.raw`"method": ?"(?<method>[\w./-]{1,64})"(?=, ?"(?:id|jsonrpc)"|, ?"params": ?(?:\{ ?"name": ?"(?<tool>[^"]{1,64})")?)`,
       String.raw`"query": ?"(?:\\n| ){0,20}(?<graphql>(?:query|mutation) ?\w{0,64} ?[({])`,
       String.raw`"(?:QueueUrl|TopicArn)": ?"[^"]{1,400}(?<fifo>\.fifo)"`,
-      `"(?<json>${keyName})": ?"(?<jsonValue>[^"]{1,255})"`,
+      `"(?<json>${keyName})": ?(?:"(?<jsonValue>[^"]{1,255})"|(?<jsonNumber>\\d{1,64}))`,
       `name="(?<part>${keyName})"\\r\\n\\r\\n(?<partValue>[^\\r]{1,255})`,
       `&(?<form>${keyName})=(?<formValue>[^&]{1,255})`,
       `<(?<xml>${keyName})>(?<xmlValue>[^<]{1,255})`,
@@ -26,12 +26,23 @@ const fieldPattern = (keyName: string) =>
     'g',
   );
 const inAnySpelling = (name: string) => [...name].map((letter) => `[${letter}${letter.toUpperCase()}]`).join('[-_]?');
-/** Large documents are full of other ids, and each match costs far more than passing over it. */
-const KNOWN_FIELDS = fieldPattern(`(?:${[...KEY_FIELDS.keys()].map(inAnySpelling).join('|')})`);
-const ANY_KEYLIKE_FIELD = fieldPattern(String.raw`[\w-]{0,30}(?:[Kk]ey|[Tt]oken|I[Dd]|[_-]id)`);
+const KNOWN_NAMES = [...KEY_FIELDS.keys()].map(inAnySpelling).join('|');
 const TRAILING_ID = new RegExp(`${RPC_ID}(?=\\s*\\}\\s*$)`);
 const MEDIA = /^(image|audio|video)\/|octet-stream|pdf|zip/;
 const UNREADABLE = /proto|grpc|msgpack|cbor/;
+
+/** By the name that a route option declares, so there are no more than there are routes. */
+const patterns = new Map<string | undefined, RegExp>();
+
+/** Names each key outright: large documents are full of other ids, and a match costs far more than passing over it. */
+function patternFor(declaredKey: string | undefined): RegExp {
+  const known = patterns.get(declaredKey);
+  if (known) return known;
+  const asBytes = declaredKey && Buffer.from(declaredKey).toString('hex').replace(/../g, '\\x$&');
+  const pattern = fieldPattern(asBytes ? `${asBytes}|${KNOWN_NAMES}` : KNOWN_NAMES);
+  patterns.set(declaredKey, pattern);
+  return pattern;
+}
 
 /** Hashes a body that is too large to parse, or of another format, picking out its envelope as it streams past. */
 export class FieldScanner {
@@ -51,6 +62,8 @@ export class FieldScanner {
     this.#context = context;
     this.#hash = context.hasher.stream('payload');
     this.#scanning = !context.encoded && !MEDIA.test(context.contentType) && !UNREADABLE.test(context.contentType);
+    // So that a form's first field looks like its others.
+    if (this.#scanning) this.#pending = '&';
   }
 
   write(chunk: Buffer): void {
@@ -85,7 +98,7 @@ export class FieldScanner {
     if (limit <= 0) return;
     const text = this.#pending;
     let done = 0;
-    for (const match of text.matchAll(this.#context.declaredKey ? ANY_KEYLIKE_FIELD : KNOWN_FIELDS)) {
+    for (const match of text.matchAll(patternFor(this.#context.declaredKey))) {
       if (match.index >= limit) break;
       this.#emit(text.slice(done, match.index) + this.#take(match[0], match.groups ?? {}));
       done = match.index + match[0].length;
@@ -107,8 +120,9 @@ export class FieldScanner {
     if (groups.fifo) this.#fifo = true;
 
     const name = groups.json ?? groups.part ?? groups.form ?? groups.xml;
-    const value = groups.jsonValue ?? groups.partValue ?? groups.formValue ?? groups.xmlValue ?? '';
-    const carrier = name && keyFieldCarrier(name, this.#context.declaredKey);
+    const value =
+      groups.jsonValue ?? groups.jsonNumber ?? groups.partValue ?? groups.formValue ?? groups.xmlValue ?? '';
+    const carrier = name && keyFieldCarrier(Buffer.from(name, 'latin1').toString(), this.#context.declaredKey);
     if (!carrier || this.#keys.length >= MAX_KEYS) return text;
     this.#keys.push({ carrier, value });
     return carrier.role === 'hint' ? text : name;

@@ -199,6 +199,8 @@ test.each([
   [{ path: '/order?side=BUY&newClientOrderId=k' }, 'reference never'],
   [{ headers: { 'x-request-id': 'k', 'idempotency-key': '' } }, null],
   [{ body: { content: 'hi', nonce: 7, idempotency_key: null } }, null],
+  [{ body: { data: LARGE, idempotency_key: 42 } }, 'chosen always'],
+  [{ body: `idempotency_key=k&data=${LARGE}` }, 'chosen always'],
   [{ body: { data: LARGE } }, null],
   [{ body: { data: LARGE.repeat(30) } }, undefined],
 ])('key %#: %s', (request, expected) => {
@@ -268,4 +270,21 @@ test.each([
   [`${'/a'.repeat(500)}`, `${'/a'.repeat(15)}/{id}`],
 ])('route %#: %s', (path, route) => {
   expect(facts({ path }).route).toBe(route);
+});
+
+describe.each(['ticket', 'order.ref(1)', 'numéro'])('a key declared as %s', (declaredKey) => {
+  test.each([
+    ['large JSON', (key) => JSON.stringify({ [declaredKey]: `k${key}`, data: LARGE })],
+    ['large JSON, as a number', (key) => JSON.stringify({ data: LARGE, [declaredKey]: key })],
+    ['a large form', (key) => `${declaredKey}=${key}&data=${LARGE}`],
+    ['XML', (key) => `<Pay><${declaredKey}>${key}</${declaredKey}></Pay>`],
+  ])('is found in %s, and left out of the payload', (_, bodyWith) => {
+    const [first, second] = [1, 2].map((key) => {
+      const digester = new BodyDigester({ hasher, contentType: '', encoded: false, declaredKey });
+      digester.write(Buffer.from(bodyWith(key)));
+      return digester.end();
+    });
+    expect(first.key.hash).not.toBe(second.key.hash);
+    expect(first.payload).toBe(second.payload);
+  });
 });
