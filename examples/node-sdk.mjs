@@ -1,4 +1,5 @@
 // A NodeSDK set-up that keeps its exporter:  node --import ./examples/node-sdk.mjs app.js
+// If the app only ever imports node:http, add --experimental-loader=@opentelemetry/instrumentation/hook.mjs
 import { OTLPTraceExporter } from '@opentelemetry/exporter-trace-otlp-http';
 import { HttpInstrumentation } from '@opentelemetry/instrumentation-http';
 import { UndiciInstrumentation } from '@opentelemetry/instrumentation-undici';

@@ -82,7 +82,7 @@ export const BLIND_SPOT_TEXTS: Record<BlindSpotReason, Pick<BlindSpot, 'message'
   },
   untraced: {
     message: 'Requests were sent with no client span, and were not audited.',
-    cure: 'Register both @opentelemetry/instrumentation-http and @opentelemetry/instrumentation-undici before the clients load.',
+    cure: 'Register both @opentelemetry/instrumentation-http and @opentelemetry/instrumentation-undici before the clients load. If node:http is only ever imported, Node also needs --experimental-loader=@opentelemetry/instrumentation/hook.mjs.',
   },
   'incomparable-hashes': {
     message: 'Requests that may belong together were hashed under different secrets.',
