@@ -50,6 +50,13 @@ export class Cascades {
       this.#retried.set(traceKeyOf(operation.latest), known.add(operation));
   }
 
+  remove(operation: TrackedOperation): void {
+    for (const attempt of operation.attempts) {
+      const known = this.#retried.get(traceKeyOf(attempt));
+      if (known !== 'reported') known?.delete(operation);
+    }
+  }
+
   /** The layers, outermost first, of a cascade that this operation is part of. Each trace's is given once. */
   take(operation: TrackedOperation): RetryLayer[] | undefined {
     const { latest } = operation;

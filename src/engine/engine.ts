@@ -21,6 +21,8 @@ const REMEMBERED_PROTECTIONS = 2000;
 
 export interface EngineSettings {
   onBlindSpot?: (reason: BlindSpotReason, count: number) => void;
+  /** An operation has left the window. Whoever still holds it holds memory that the budget no longer counts. */
+  onForget?: (operation: TrackedOperation) => void;
   /** Writes can be found by span and by trace, as exported spans need: see `observeDelivery` and `takeUnplaced`. */
   findsSpans?: boolean;
 }
@@ -53,13 +55,13 @@ export class Engine {
   /** The attempt that was last found to stand alone, with its keys. */
   #alone: { attempt: Attempt; keys: LinkKeys } | undefined;
 
-  constructor(options: AuditOptions, { onBlindSpot, findsSpans = false }: EngineSettings = {}) {
+  constructor(options: AuditOptions, { onBlindSpot, onForget, findsSpans = false }: EngineSettings = {}) {
     this.#findsSpans = findsSpans;
     this.#limits = options.window;
     this.upstreamReports = new UpstreamReports(options.window.maxAgeMs);
     this.#rules = new RuleSet(options.rules);
     this.blindSpots = new BlindSpotLog(this.#rules, onBlindSpot);
-    this.#held = new Retention(options.window.maxBytes, this.blindSpots);
+    this.#held = new Retention(options.window.maxBytes, this.blindSpots, onForget);
     this.#quotas = new SpentQuotas((signal) => this.blindSpots.countEviction(signal.service));
   }
 

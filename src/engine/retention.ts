@@ -31,8 +31,10 @@ export class Retention {
   readonly #window = new Window();
   readonly #maxBytes: number;
   readonly #blindSpots: BlindSpotLog;
+  readonly #onForget: ((operation: TrackedOperation) => void) | undefined;
 
-  constructor(maxBytes: number, blindSpots: BlindSpotLog) {
+  constructor(maxBytes: number, blindSpots: BlindSpotLog, onForget?: (operation: TrackedOperation) => void) {
+    this.#onForget = onForget;
     this.#maxBytes = maxBytes;
     this.#blindSpots = blindSpots;
   }
@@ -68,7 +70,9 @@ export class Retention {
     this.linker.forget(operation);
     this.doubtful.remove(operation);
     this.unsettled.delete(operation);
+    if (operation.attemptCount > 1) this.cascades.remove(operation);
     this.#window.remove(operation);
+    this.#onForget?.(operation);
   }
 
   /** Drops the dormant attempts from before this time, and returns an operation from before it if there is one. */

@@ -40,6 +40,7 @@ export class StreamAudit {
     const evictions = metrics.series('retry_audit_evictions_total', {});
     this.engine = new Engine(options, {
       findsSpans: true,
+      onForget: (operation) => this.memory.forget(operation),
       onBlindSpot: (reason, count) => {
         this.#seriesFor('retry_audit_blind_spots_total', 'reason', reason).value += count;
         if (reason === 'evicted') evictions.value += count;

@@ -1,4 +1,4 @@
-import { extend, type Key, spanKey } from '../engine/key.js';
+import { extend, type Key, spanKey, traceKey } from '../engine/key.js';
 import { Recent } from '../engine/recent.js';
 import { RecordQueue } from '../engine/record-queue.js';
 import type { TrackedOperation } from '../engine/tracked-operation.js';
@@ -53,6 +53,11 @@ export class StreamMemory {
     const isNew = !keys.some((key) => this.#reported.get(key));
     for (const key of keys) this.#reported.set(key, true);
     return isNew;
+  }
+
+  forget(operation: TrackedOperation): void {
+    for (const { tenant, traceId } of operation.attempts)
+      this.awaitingRoot.get(traceKey(tenant, traceId))?.delete(operation);
   }
 
   age(): void {
