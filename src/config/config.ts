@@ -14,7 +14,7 @@ export const traceUrlSchema = z
   .string()
   .regex(/^https?:\/\/\S*\{traceId\}\S*$/, 'expected an http or https URL that contains {traceId}');
 
-export const configSchema = auditOptionsSchema
+const configSchema = auditOptionsSchema
   .extend({
     $schema: z.string().optional(),
     failOn: z.enum(FAIL_ON_LEVELS).default('error').describe('The lowest severity that fails the gate.'),

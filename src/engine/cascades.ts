@@ -1,6 +1,7 @@
 import { type Attempt, failed } from '../model/attempt.js';
 import { CLOCK_ERROR_MS } from '../model/comparison.js';
 import type { RetryLayer } from '../model/operation.js';
+import { type Key, traceKey } from './key.js';
 import { Recent } from './recent.js';
 import type { TrackedOperation } from './tracked-operation.js';
 
@@ -10,8 +11,8 @@ const MAX_PER_TRACE = 32;
 /** The retried attempts of one service at one endpoint. */
 type Loop = [Attempt, ...Attempt[]];
 
-function traceKeyOf({ tenant = '', traceId }: Attempt): string {
-  return `${tenant} ${traceId}`;
+function traceKeyOf({ tenant, traceId }: Attempt): Key {
+  return traceKey(tenant, traceId);
 }
 
 function loopsOf(operations: Iterable<TrackedOperation>, traceId: string): Loop[] {
@@ -42,7 +43,7 @@ function layersFrom(outer: Loop, others: readonly Loop[]): RetryLayer[] {
 
 /** Finds services in one trace that each retry, one inside the other. */
 export class Cascades {
-  readonly #retried = new Recent<Set<TrackedOperation> | 'reported'>(REMEMBERED_TRACES);
+  readonly #retried = new Recent<Set<TrackedOperation> | 'reported', Key>(REMEMBERED_TRACES);
 
   add(operation: TrackedOperation): void {
     const known = this.#retried.get(traceKeyOf(operation.latest)) ?? new Set();

@@ -50,7 +50,7 @@ export class Engine {
   readonly #held: Retention;
   readonly #deliveries = new Deliveries();
   /** By trace: when the guard was last called, or a key last repeated. */
-  readonly #protectedAt = new Recent<number>(REMEMBERED_PROTECTIONS);
+  readonly #protectedAt = new Recent<number, Key>(REMEMBERED_PROTECTIONS);
   #agedAt: number | undefined;
   /** The attempt that was last found to stand alone, with its keys. */
   #alone: { attempt: Attempt; keys: LinkKeys } | undefined;
@@ -178,9 +178,10 @@ export class Engine {
   #noteProtection(attempt: Attempt, { attemptCount, attempts }: TrackedOperation): boolean {
     const { tenant, traceId, request } = attempt;
     const kind = kindOf(request);
-    if (kind === 'tool') return (this.#protectedAt.get(`${tenant} ${traceId}`) ?? 0) >= attempt.start - CLOCK_ERROR_MS;
+    if (kind === 'tool')
+      return (this.#protectedAt.get(traceKey(tenant, traceId)) ?? 0) >= attempt.start - CLOCK_ERROR_MS;
     const repeatsKey = attemptCount > 1 && attempts.every((other) => keyRelation(other, attempt) === 'shared');
-    if (kind === 'guard' || repeatsKey) this.#protectedAt.set(`${tenant} ${traceId}`, attempt.start);
+    if (kind === 'guard' || repeatsKey) this.#protectedAt.set(traceKey(tenant, traceId), attempt.start);
     return false;
   }
 

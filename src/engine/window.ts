@@ -32,7 +32,7 @@ export class Window {
   }
 
   remove(operation: TrackedOperation): void {
-    const queue = operation.tier < 0 ? undefined : this.#queues[operation.tier];
+    const queue = operation.isInWindow ? this.#queues[operation.tier] : undefined;
     if (!queue) return;
     const { older, newer } = operation;
     if (older) older.newer = newer;

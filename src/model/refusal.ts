@@ -12,7 +12,7 @@ export const STRUCTURE_FAULTS = [
 ] as const;
 
 /** Against a security note. Of these, only an unsafe URL affects a level. */
-export const SECURITY_FAULTS = ['unsafe-url', 'why-names-mechanism', 'expected-lists-rejections'] as const;
+const SECURITY_FAULTS = ['unsafe-url', 'why-names-mechanism', 'expected-lists-rejections'] as const;
 
 export type StructureFault = (typeof STRUCTURE_FAULTS)[number];
 export type RefusalFault = StructureFault | (typeof SECURITY_FAULTS)[number];

@@ -129,7 +129,7 @@ export class Located {
   }
 }
 
-export class ProtobufResource extends Located {
+class ProtobufResource extends Located {
   service = UNKNOWN_SERVICE;
 }
 
