@@ -10,7 +10,7 @@ import { cpuMicroseconds, interleaved, median } from './support/measure.mjs';
 const dist = resolve(process.argv[2] ?? fileURLToPath(new URL('../dist', import.meta.url)));
 const load = (path) => createRequire(import.meta.url)(resolve(dist, path));
 const { RetryAuditProcessor } = load('index.js');
-const { auditOptionsSchema } = load('audit/options.js');
+const { DEFAULT_AUDIT_OPTIONS } = load('audit/options.js');
 const { MARK_TABLE } = load('hosts/exported-spans.js');
 const { Scanner } = load('hosts/scan/scanner.js');
 const { BatchAudit } = load('hosts/sidecar/batch-audit.js');
@@ -79,7 +79,7 @@ const timed = (work, prepare) => () => {
 };
 
 for (const [name, calls] of Object.entries(WORKLOADS)) {
-  const audit = auditOptionsSchema.parse({});
+  const audit = DEFAULT_AUDIT_OPTIONS;
   const processor = new RetryAuditProcessor();
   const stream = new StreamAudit({ audit }, new Metrics(), { found() {}, late() {} });
   const entriesOf = (bytes) => readBatch(bytes, 'protobuf', MARK_TABLE).spans;

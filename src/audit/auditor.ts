@@ -3,9 +3,9 @@ import type { BlindSpotReason } from '../model/blind-spot.js';
 import { CLOCK_ERROR_MS } from '../model/comparison.js';
 import type { Fact, Job, Root, Unaudited } from '../model/facts.js';
 import { serviceOfPacked } from '../model/packed-attempt.js';
-import { attemptAttributes, encodeEvidence, encodeFacts } from '../model/stamp.js';
+import { attemptAttributes, encodeEvidence, encodeFacts, type StampMode } from '../model/stamp.js';
 import { BlindSpotLog, type Circumstances } from './blind-spot-log.js';
-import { keysOfRead, noteReads, UNKNOWN_IN_SCOPE, unansweredWrites } from './doubt.js';
+import { keysOfRead, mayShowAny, noteReads, UNKNOWN_IN_SCOPE, unansweredWrites } from './doubt.js';
 import { compareEntries, Entry } from './entry.js';
 import { countWhile } from './entry-index.js';
 import { extend, type IndexKey, spanKey, traceKey } from './index-key.js';
@@ -53,6 +53,8 @@ export interface Placement {
   entry: Entry;
   /** It succeeded and has met no other attempt. */
   isPlain: boolean;
+  /** It is plain, and is no read that may show a write in doubt. */
+  isRoutine: boolean;
   /** The stamp of `entry.attempt` without its times, if that had to be encoded. */
   facts: string | undefined;
 }
@@ -61,6 +63,11 @@ export interface Placement {
 export function stampOf({ entry, facts }: Placement, spanStart: number, attempt = entry.attempt) {
   const evidence = encodeEvidence(attempt, spanStart, attempt === entry.attempt ? facts : undefined);
   return attemptAttributes(attempt, evidence, entry.operationId, entry.number);
+}
+
+/** Whether an attempt's span gets the attributes of `stampOf`. A span with a finding always does. */
+export function isStamped({ isRoutine }: Placement, mode: StampMode, hasFindings: boolean): boolean {
+  return mode === 'all' || hasFindings || !isRoutine;
 }
 
 /** Where a fact belongs among others that are at hand together. A job or a root goes ahead of all that ran in it. */
@@ -176,7 +183,8 @@ export class Auditor {
 
   #addAttempt(view: Attempt): Placement | undefined {
     const [known] = this.#window.get(spanKey(view));
-    if (known && !replaces(view, known.attempt)) return { entry: known, isPlain: false, facts: undefined };
+    if (known && !replaces(view, known.attempt))
+      return { entry: known, isPlain: false, isRoutine: false, facts: undefined };
     if (known) this.#withdraw(known);
     if (isRemote(view) && view.parentSpanId) {
       this.#surroundings.addBelow(view);
@@ -204,9 +212,10 @@ export class Auditor {
       !hasNeighbours && !attempt.provisional && isUneventful(attempt) && this.#deliveriesOf(attempt).length < 2;
     const rank = rankOf(entry);
     // With no late facts to come, a plain read matters only to the questions that are open already.
-    const isSpare = isPlain && rank === RANK.spare && !isPassing(attempt);
-    if (isSpare && !this.#settings.latenessMs && !this.#openQuestions(attempt).length)
-      return { entry, isPlain, facts: undefined };
+    const questions = isPlain && rank === RANK.spare ? this.#openQuestions(attempt) : [];
+    const isRoutine = isPlain && !mayShowAny(attempt, questions);
+    if (isPlain && rank === RANK.spare && !isPassing(attempt) && !this.#settings.latenessMs && !questions.length)
+      return { entry, isPlain, isRoutine, facts: undefined };
 
     const keys = this.#keysOf(attempt);
     // Inside the process, a span that has ended never comes again.
@@ -221,7 +230,7 @@ export class Auditor {
     // One of a fan-out has met only its like, whose links it cannot change.
     else if (!isPlain || attempt.protocol === 'http') this.#linker.invalidateAfter(entry);
     if (entry.order < this.#newest.order && !attempt.provisional) this.#judge.noteLateFact();
-    return { entry, isPlain, facts };
+    return { entry, isPlain, isRoutine, facts };
   }
 
   #keysOf(attempt: Attempt): IndexKey[] {

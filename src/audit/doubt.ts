@@ -70,11 +70,17 @@ export function noteReads(window: Window, attempt: Attempt): void {
   const isRead = attempt.request.effect === 'read' && succeeded(attempt);
   if (!isRead && !UNKNOWN_IN_SCOPE.holds(attempt)) return;
   const writes = isRead ? window.entries(UNKNOWN_IN_SCOPE.keyOf(attempt)).slice(-COMPARED) : [{ attempt }];
-  const path = attempt.request.resource;
-  for (const { attempt: write } of writes) {
-    const isOnOnePath = path.startsWith(write.request.resource) || write.request.resource.startsWith(path);
-    if (isOnOnePath || hasMethod(write)) wasShown(window, write, Number.POSITIVE_INFINITY);
-  }
+  for (const { attempt: write } of writes)
+    if (mayShow(attempt, write)) wasShown(window, write, Number.POSITIVE_INFINITY);
+}
+
+function mayShow({ request: { resource: path } }: Attempt, write: Attempt): boolean {
+  return path.startsWith(write.request.resource) || write.request.resource.startsWith(path) || hasMethod(write);
+}
+
+/** Whether a read lies on the path of one of the latest of these attempts that is a write of unknown outcome. */
+export function mayShowAny(read: Attempt, others: readonly { attempt: Attempt }[]): boolean {
+  return others.slice(-COMPARED).some(({ attempt }) => UNKNOWN_IN_SCOPE.holds(attempt) && mayShow(read, attempt));
 }
 
 /** @param resend If it is in another scope, the reads of that scope and of its caller count too. */

@@ -1,10 +1,10 @@
-import { z } from 'zod';
-import { SEVERITIES } from '../model/finding.js';
-import { routesSchema, windowSchema } from '../model/options.js';
+import type { z } from 'zod';
+import { SEVERITIES, type Severity } from '../model/finding.js';
+import { DEFAULT_WINDOW, type RouteOptions, routeSchema, type WindowOptions, windowSchema } from '../model/options.js';
+import type { Zod } from '../model/validation.js';
 import { RULES } from './rules/index.js';
 
-const level = z.enum(['off', ...SEVERITIES]);
-type Level = z.output<typeof level>;
+type Level = 'off' | Severity;
 
 /** A rule takes a level, or an object with a level and its thresholds. */
 export type RuleOptions = {
@@ -14,23 +14,31 @@ export type RuleOptions = {
     | undefined;
 };
 
-const rulesSchema = z.strictObject(
-  Object.fromEntries(
-    RULES.map(({ id, thresholds }) => [
-      id,
-      z.union([level, z.strictObject({ severity: level, ...thresholds }).partial()]).optional(),
-    ]),
-  ),
-) as z.ZodType<RuleOptions, RuleOptions>;
-
 /** What every way in shares: the processor's options and the config file both extend it. */
-export const auditOptionsSchema = z.strictObject({
-  rules: rulesSchema.default({}),
-  routes: routesSchema,
-  window: windowSchema,
-});
+export interface AuditOptions {
+  rules: RuleOptions;
+  routes: RouteOptions[];
+  window: WindowOptions;
+}
 
-export type AuditOptions = z.output<typeof auditOptionsSchema>;
+export const DEFAULT_AUDIT_OPTIONS: AuditOptions = { rules: {}, routes: [], window: DEFAULT_WINDOW };
+
+export function auditSchema(z: Zod) {
+  const level = z.enum(['off', ...SEVERITIES]);
+  const rules = z.strictObject(
+    Object.fromEntries(
+      RULES.map((rule) => [
+        rule.id,
+        z.union([level, z.strictObject({ severity: level, ...rule.thresholds?.(z) }).partial()]).optional(),
+      ]),
+    ),
+  ) as z.ZodType<RuleOptions, RuleOptions>;
+  return z.strictObject({
+    rules: rules.default({}),
+    routes: z.array(routeSchema(z)).max(1000).default([]),
+    window: windowSchema(z).prefault({}),
+  });
+}
 
 /** The level that the user gave a rule, if any, and its thresholds. */
 export function settingsOf<Id extends keyof RuleOptions>(rules: RuleOptions, id: Id) {

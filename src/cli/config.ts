@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import { z } from 'zod';
-import { auditOptionsSchema } from '../audit/options.js';
+import { auditSchema } from '../audit/options.js';
 import { CONFIDENCES, SEVERITIES } from '../model/finding.js';
 import { InputError } from '../model/input-error.js';
 import { readDataFile } from './data-file.js';
@@ -14,7 +14,7 @@ export const traceUrlSchema = z
   .string()
   .regex(/^https?:\/\/\S*\{traceId\}\S*$/, 'expected an http or https URL that contains {traceId}');
 
-const configSchema = auditOptionsSchema
+const configSchema = auditSchema(z)
   .extend({
     $schema: z.string().optional(),
     failOn: z.enum(FAIL_ON_LEVELS).default('error').describe('The lowest severity that fails the gate.'),

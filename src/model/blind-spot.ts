@@ -40,11 +40,11 @@ export interface BlindSpot<Rule extends string = string> {
 export const BLIND_SPOT_TEXTS: Record<BlindSpotReason, Pick<BlindSpot, 'message' | 'cure'>> = {
   'payload-not-captured': {
     message: 'Writes had no payload hash, so a resend cannot be told from the next item in a loop.',
-    cure: 'In Node, add RetryAuditProcessor and leave `capture` on. Elsewhere, set retry_audit.payload.digest with a recipe from docs/header-capture.md.',
+    cure: 'In Node, add RetryAuditProcessor and leave `capture` and `stamp` at their defaults. Elsewhere, set retry_audit.payload.digest with a recipe from docs/header-capture.md.',
   },
   'key-not-captured': {
     message: 'Writes may have carried an idempotency key that was not captured.',
-    cure: 'In Node, add RetryAuditProcessor and leave `capture` on; for a large or compressed body, send the key in a header. Elsewhere, capture the idempotency-key request header: see docs/header-capture.md.',
+    cure: 'In Node, add RetryAuditProcessor and leave `capture` and `stamp` at their defaults; for a large or compressed body, send the key in a header. Elsewhere, capture the idempotency-key request header: see docs/header-capture.md.',
   },
   'limit-headers-not-captured': {
     message: 'Requests were refused with 429 or 503, and their Retry-After and rate-limit headers were not captured.',

@@ -25,6 +25,10 @@ import { ATTRIBUTE } from './attribute-names.js';
 import type { Refusal, RefusalFault } from './refusal.js';
 import type { Attributes, SpanView } from './span-view.js';
 
+/** Which spans are stamped: all that are audited, or only those that failed, repeat a call or bear on a finding. */
+export const STAMP_MODES = ['all', 'notable'] as const;
+export type StampMode = (typeof STAMP_MODES)[number];
+
 const VERSION = '2';
 /** Version 1 has no core, envelope, headers or result. */
 const READABLE_VERSIONS = ['1', VERSION];

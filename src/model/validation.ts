@@ -1,5 +1,8 @@
 import type { z } from 'zod';
 
+/** The processor's schemas take zod as an argument, since it costs more to load than all of the processor. */
+export type Zod = typeof z;
+
 function fieldName(path: readonly PropertyKey[]): string {
   return path
     .map((part, index) => (typeof part === 'number' ? `[${part}]` : `${index ? '.' : ''}${String(part)}`))

@@ -18,6 +18,15 @@ const PATCH_STATE = `
   const state = () => [prototype.write, prototype.end, prototype.emit, channel.hasSubscribers];
   const same = (a, b) => a.map((value, n) => value === b[n]);`;
 
+test('zod is loaded only for options that need a schema', async () => {
+  const loaded = await evaluate(`
+    const { RetryAuditProcessor } = require('retry-audit');
+    const hasZod = () => Object.keys(require.cache).some((path) => /node_modules.zod/.test(path));
+    const loadsZod = (options) => new RetryAuditProcessor(options) && hasZod();
+    console.log(JSON.stringify([{ onFinding() {}, secret: 's', stamp: 'notable' }, { rules: {} }].map(loadsZod)));`);
+  expect(loaded).toEqual([false, true]);
+});
+
 test('two copies of the package patch once', async () => {
   const file = scratch();
   cpSync(join(ROOT, 'dist'), file('dist'), { recursive: true });

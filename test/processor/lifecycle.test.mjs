@@ -286,6 +286,8 @@ test.each([
   [{ onFinding: 'log' }, 'onFinding: expected a function'],
   [{ exporter: {} }, 'exporter: expected a SpanExporter'],
   [{ secret: '' }, 'secret: '],
+  [{ stamp: 'some' }, 'stamp: expected "all" or "notable"'],
+  [null, 'expected object'],
   [{ capture: 'yes' }, 'capture: expected boolean'],
   [{ rules: { 'unsafe-retries': 'off' } }, 'rules.unsafe-retries: no such option'],
   [{ rules: { 'unsafe-retry': 'fatal' } }, 'rules.unsafe-retry: expected one of "off"|"info"|"warning"|"error"'],

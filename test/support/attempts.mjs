@@ -1,6 +1,8 @@
 // Builds attempts by hand and runs them through the auditor.
+
+import { z } from 'zod';
 import { Auditor } from '../../src/audit/auditor.ts';
-import { auditOptionsSchema } from '../../src/audit/options.ts';
+import { auditSchema } from '../../src/audit/options.ts';
 import { isAboutUpstream, RULE_IDS } from '../../src/audit/rules/index.ts';
 import { outcomeOfStatus } from '../../src/evidence/http/outcome.ts';
 import { reasonOfStatus, routeOfResource } from '../../src/model/attempt.ts';
@@ -61,7 +63,7 @@ export function numbered(attempts) {
 }
 
 export function newAuditor(options = {}, latenessMs = 0) {
-  const parsed = auditOptionsSchema.parse({ ...options, rules: { ...UPSTREAM_RULES_OFF, ...options.rules } });
+  const parsed = auditSchema(z).parse({ ...options, rules: { ...UPSTREAM_RULES_OFF, ...options.rules } });
   return new Auditor(parsed, { latenessMs, onAttempt() {} });
 }
 

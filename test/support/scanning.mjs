@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { auditOptionsSchema } from '../../src/audit/options.ts';
+import { z } from 'zod';
+import { auditSchema } from '../../src/audit/options.ts';
 import { Scanner } from '../../src/hosts/scan/scanner.ts';
 import { readTraces } from '../../src/hosts/scan/trace-stream.ts';
 import { buildReport } from '../../src/report/build.ts';
@@ -19,7 +20,7 @@ async function* inChunks(bytes, size) {
 
 /** Scans files' contents in this process. An input is bytes, text, or an OTLP request as an object. */
 export async function scan(inputs, { options = {}, chunkSize = 65_536, ...settings } = {}) {
-  const scanner = new Scanner(auditOptionsSchema.parse(options), undefined);
+  const scanner = new Scanner(auditSchema(z).parse(options), undefined);
   const notes = [];
   for (const input of inputs) {
     const bytes = Buffer.from(typeof input === 'string' || input instanceof Uint8Array ? input : JSON.stringify(input));

@@ -3,7 +3,8 @@ import { buffer } from 'node:stream/consumers';
 import { gunzipSync } from 'node:zlib';
 import * as grpc from '@grpc/grpc-js';
 import { onTestFinished, vi } from 'vitest';
-import { auditOptionsSchema } from '../../src/audit/options.ts';
+import { z } from 'zod';
+import { auditSchema } from '../../src/audit/options.ts';
 import { Sidecar } from '../../src/hosts/sidecar/sidecar.ts';
 import { SIGNALS } from '../../src/otlp/export.ts';
 import { decode, encode } from './otlp-protobuf.mjs';
@@ -108,7 +109,7 @@ export async function post(url, request, { encoding = 'protobuf', headers, path 
 export async function startSidecar({ http, grpc: grpcUrl, audit = {}, ...options }) {
   const problems = [];
   const sidecar = new Sidecar({
-    audit: auditOptionsSchema.parse(audit),
+    audit: auditSchema(z).parse(audit),
     listen: { host: '127.0.0.1', port: 0 },
     forward: { http: http && new URL(http), grpc: grpcUrl && new URL(grpcUrl) },
     forwardTls: {},

@@ -6,7 +6,8 @@ import { setImmediate as turn } from 'node:timers/promises';
 import { ROOT_CONTEXT, SpanKind, trace } from '@opentelemetry/api';
 import { ProtobufTraceSerializer } from '@opentelemetry/otlp-transformer';
 import { BasicTracerProvider } from '@opentelemetry/sdk-trace-base';
-import { auditOptionsSchema } from '../../dist/audit/options.js';
+import { z } from 'zod';
+import { auditSchema } from '../../dist/audit/options.js';
 import { Sidecar } from '../../dist/hosts/sidecar/sidecar.js';
 import { RetryAuditProcessor } from '../../dist/index.js';
 
@@ -47,7 +48,7 @@ async function withSidecar() {
   });
   const deadEndpoint = await loopbackServer((request) => request.socket.destroy());
   const port = await new Sidecar({
-    audit: auditOptionsSchema.parse({ window }),
+    audit: auditSchema(z).parse({ window }),
     listen: { host: '127.0.0.1', port: 0 },
     forward: { http: collector },
     sideEndpoint: { url: deadEndpoint, headers: {} },

@@ -2,7 +2,8 @@
 import { ROOT_CONTEXT, trace } from '@opentelemetry/api';
 import { resourceFromAttributes } from '@opentelemetry/resources';
 import { BasicTracerProvider } from '@opentelemetry/sdk-trace-base';
-import { auditOptionsSchema } from '../../src/audit/options.ts';
+import { z } from 'zod';
+import { auditSchema } from '../../src/audit/options.ts';
 import { MARK_TABLE } from '../../src/hosts/exported-spans.ts';
 import { BatchAudit } from '../../src/hosts/sidecar/batch-audit.ts';
 import { Metrics } from '../../src/hosts/sidecar/metrics.ts';
@@ -66,7 +67,7 @@ export function requestFrom(spans, instance = 'one') {
 export function throughSidecar(requests, options, onBlindSpots) {
   const findings = [];
   const sink = { found: (_, { finding }) => findings.push(finding), late() {} };
-  const stream = new StreamAudit({ audit: auditOptionsSchema.parse(options) }, new Metrics(), sink);
+  const stream = new StreamAudit({ audit: auditSchema(z).parse(options) }, new Metrics(), sink);
   for (const request of requests)
     new BatchAudit(stream, '').run(readBatch(Buffer.from(JSON.stringify(request)), 'json', MARK_TABLE).spans);
   stream.reportLate(stream.auditor.finish());

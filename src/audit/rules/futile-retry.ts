@@ -1,4 +1,3 @@
-import { z } from 'zod';
 import type { Attempt } from '../../model/attempt.js';
 import { comparePayloads } from '../../model/comparison.js';
 import { duration, times } from '../../model/wording.js';
@@ -37,7 +36,7 @@ export const futileRetry = defineRule({
   summary: 'An identical request is resent at least twice after a refusal that will not change.',
   needs: ['payload'],
   protocols: WITH_STATUS,
-  thresholds: { minResends: z.int().min(1).max(10), statuses: z.array(z.int().min(400).max(599)).min(1) },
+  thresholds: (z) => ({ minResends: z.int().min(1).max(10), statuses: z.array(z.int().min(400).max(599)).min(1) }),
   check({ operation }, { minResends = 2, statuses }) {
     const unpaid = findRun(operation, 1, (refused) => refused.response.outOfCredit === true);
     if (unpaid) return retriedWithoutCredit(unpaid as Pair);

@@ -1,4 +1,3 @@
-import { z } from 'zod';
 import type { Attempt } from '../../model/attempt.js';
 import { compareKeys } from '../../model/comparison.js';
 import { duration } from '../../model/wording.js';
@@ -13,7 +12,7 @@ export const keyStuck = defineRule({
   // gRPC's ALREADY_EXISTS under a key is a final answer.
   protocols: ['http'],
   runs: ['settled'],
-  thresholds: { minConflicts: z.int().min(2).max(10) },
+  thresholds: (z) => ({ minConflicts: z.int().min(2).max(10) }),
   check({ operation: { attempts } }, { minConflicts = 5 }) {
     const last = attempts.at(-1) as Attempt;
     const underKey = attempts.filter((attempt) => compareKeys(attempt, last) === 'same');

@@ -1,4 +1,3 @@
-import { z } from 'zod';
 import { failed } from '../../model/attempt.js';
 import { CLOCK_ERROR_MS } from '../../model/comparison.js';
 import { duration, list, times } from '../../model/wording.js';
@@ -13,7 +12,7 @@ export const noBackoff = defineRule({
   summary: 'A failing request is resent three or more times with almost no pause.',
   needs: ['payload'],
   protocols: WITH_STATUS,
-  thresholds: { minResends: z.int().min(1).max(10), minGapMs: z.number().nonnegative() },
+  thresholds: (z) => ({ minResends: z.int().min(1).max(10), minGapMs: z.number().nonnegative() }),
   check({ operation }, { minResends = 3, minGapMs = 50 }) {
     const run = findRun(
       operation,

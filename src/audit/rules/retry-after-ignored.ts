@@ -1,4 +1,3 @@
-import { z } from 'zod';
 import { earliestResend, startedAfter } from '../../model/comparison.js';
 import { duration } from '../../model/wording.js';
 import { withAdvice } from './advice.js';
@@ -11,7 +10,7 @@ export const retryAfterIgnored = defineRule({
   severity: 'warning',
   summary: 'A request is resent before the wait that the upstream asked for has passed.',
   needs: ['limit-headers'],
-  thresholds: { toleranceMs: z.number().nonnegative() },
+  thresholds: (z) => ({ toleranceMs: z.number().nonnegative() }),
   check({ operation: { attempts } }, { toleranceMs = 0 }) {
     const pair = findPair(attempts, (refused, resend) => {
       const earliest = earliestResend(refused);

@@ -1,4 +1,3 @@
-import { z } from 'zod';
 import { type Attempt, failed, type Reason } from '../../model/attempt.js';
 import { areReruns, CLOSING_LAG_MS, compareInvocations, compareKeys } from '../../model/comparison.js';
 import { duration, list } from '../../model/wording.js';
@@ -77,7 +76,7 @@ export const retryStorm = defineRule({
   needs: ['payload'],
   // Layers are judged at the end, when their factor is known.
   runs: ['each-attempt', 'settled'],
-  thresholds: { maxAttempts: z.int().min(2) },
+  thresholds: (z) => ({ maxAttempts: z.int().min(2) }),
   topics: [FAILED_IN_TRACE],
   check(partition, { maxAttempts = 10 }) {
     const { attempt, operation, settledAt } = partition;

@@ -2,6 +2,7 @@ import type { z } from 'zod';
 import type { Attempt, ProtocolId } from '../../model/attempt.js';
 import type { Need } from '../../model/blind-spot.js';
 import type { Severity } from '../../model/finding.js';
+import type { Zod } from '../../model/validation.js';
 import type { Operation } from '../entry.js';
 import type { Partition } from '../partition.js';
 import type { Topic } from '../topics.js';
@@ -37,7 +38,7 @@ export interface Rule<Id extends string = string, Thresholds extends z.ZodRawSha
   /** Default: those whose attempts are requests. */
   protocols?: readonly ProtocolId[];
   /** The numbers that a user can set. */
-  thresholds?: Thresholds;
+  thresholds?(z: Zod): Thresholds;
   /** The partitions that only this rule asks about. */
   topics?: readonly Topic[];
   /** The rule is about executing twice, so a request that only costs money is at most a warning. */

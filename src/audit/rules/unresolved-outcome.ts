@@ -1,4 +1,3 @@
-import { z } from 'zod';
 import type { Attempt } from '../../model/attempt.js';
 import { CLOCK_ERROR_MS, compareCallers, requestsDiffer, startedAfter } from '../../model/comparison.js';
 import { closeUntil } from '../linking/strategies.js';
@@ -41,7 +40,7 @@ export const unresolvedOutcome = defineRule({
   needs: ['payload'],
   runs: ['settled'],
   protocols: [...WITH_STATUS, 'guard'],
-  thresholds: { graceMs: z.number().nonnegative() },
+  thresholds: (z) => ({ graceMs: z.number().nonnegative() }),
   check(partition) {
     const { operation, settledAt = Number.POSITIVE_INFINITY } = partition;
     const last = partition.inDoubt(operation, settledAt + CLOCK_ERROR_MS).at(-1);

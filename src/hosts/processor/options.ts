@@ -1,10 +1,10 @@
 import type { MeterProvider } from '@opentelemetry/api';
-import { z } from 'zod';
-import { auditOptionsSchema, type RuleOptions } from '../../audit/options.js';
+import { type AuditOptions, auditSchema, DEFAULT_AUDIT_OPTIONS, type RuleOptions } from '../../audit/options.js';
 import type { RuleId } from '../../audit/rules/index.js';
 import type { Finding } from '../../model/finding.js';
 import type { RouteOptions } from '../../model/options.js';
-import { describeProblems } from '../../model/validation.js';
+import { STAMP_MODES, type StampMode } from '../../model/stamp.js';
+import { describeProblems, type Zod } from '../../model/validation.js';
 
 /** Any `SpanExporter` of SDK 1.30, 2.x or 3.x. */
 export interface FindingExporter {
@@ -28,6 +28,8 @@ export interface RetryAuditOptions {
   secret?: string | undefined;
   /** Whether to read keys, payload hashes and limit headers from fetch, undici, node:http and node:http2. Default true. */
   capture?: boolean | undefined;
+  /** Which spans get the audit's attributes. With `notable`, a call that simply succeeded gets none. Default `all`. */
+  stamp?: StampMode | undefined;
   /** Default: the global one. */
   meterProvider?: MeterProvider | undefined;
   rules?: RuleOptions | undefined;
@@ -40,26 +42,62 @@ export interface RetryAuditOptions {
   };
 }
 
-function withMethods<T>(description: string, ...names: string[]) {
-  const has = (value: unknown, name: string) => typeof (value as Record<string, unknown> | null)?.[name] === 'function';
-  return z.custom<T>((value) => names.every((name) => has(value, name)), `expected ${description}`).optional();
+const DEFAULTS = {
+  ...DEFAULT_AUDIT_OPTIONS,
+  capture: true,
+  stamp: 'all' as StampMode,
+  exportQueue: { maxSize: 1024, timeoutMs: 5000 },
+};
+
+export type ProcessorSettings = Omit<RetryAuditOptions, keyof typeof DEFAULTS> & AuditOptions & typeof DEFAULTS;
+
+function hasMethods(...names: string[]) {
+  return (value: unknown) => names.every((name) => typeof Reflect.get(Object(value), name) === 'function');
 }
 
-const processorOptionsSchema = auditOptionsSchema.extend({
-  onFinding: withMethods<(finding: Finding<RuleId>) => unknown>('a function', 'call'),
-  exporter: withMethods<FindingExporter>('a SpanExporter, with export() and shutdown()', 'export', 'shutdown'),
-  exportQueue: z
-    .strictObject({ maxSize: z.int().min(1).default(1024), timeoutMs: z.int().min(1).max(600_000).default(5000) })
-    .prefault({}),
-  secret: z.string().min(1).optional(),
-  capture: z.boolean().default(true),
-  meterProvider: withMethods<MeterProvider>('a MeterProvider', 'getMeter'),
-});
+/** The options that are one value each: what each must be, and a test of that. */
+const SIMPLE_OPTIONS = new Map<string, [expected: string, test: (value: unknown) => boolean]>([
+  ['onFinding', ['a function', hasMethods('call')]],
+  ['exporter', ['a SpanExporter, with export() and shutdown()', hasMethods('export', 'shutdown')]],
+  ['meterProvider', ['a MeterProvider', hasMethods('getMeter')]],
+  ['secret', ['a string that is not empty', (value) => typeof value === 'string' && value !== '']],
+  ['capture', ['boolean', (value) => typeof value === 'boolean']],
+  ['stamp', ['"all" or "notable"', (value) => STAMP_MODES.includes(value as StampMode)]],
+]);
 
-export type ProcessorSettings = z.output<typeof processorOptionsSchema>;
+function areSimpleAndValid(options: RetryAuditOptions): boolean {
+  if (options?.constructor !== Object) return false;
+  return Object.entries(options).every(([name, value]) => {
+    const [, test] = SIMPLE_OPTIONS.get(name) ?? [];
+    return test !== undefined && (value === undefined || test(value));
+  });
+}
 
-export function parseOptions(options: RetryAuditOptions): ProcessorSettings {
-  const result = processorOptionsSchema.safeParse(options);
-  if (result.success) return { ...result.data, secret: result.data.secret ?? process.env.RETRY_AUDIT_SECRET };
+function checkedBySchema(options: RetryAuditOptions): object {
+  const { z } = require('zod') as { z: Zod };
+  const simple = [...SIMPLE_OPTIONS].map(([name, [expected, test]]) => [
+    name,
+    z.custom(test, `expected ${expected}`).optional(),
+  ]);
+  const { maxSize, timeoutMs } = DEFAULTS.exportQueue;
+  const result = auditSchema(z)
+    .extend({
+      ...Object.fromEntries(simple),
+      exportQueue: z
+        .strictObject({
+          maxSize: z.int().min(1).default(maxSize),
+          timeoutMs: z.int().min(1).max(600_000).default(timeoutMs),
+        })
+        .optional(),
+    })
+    .safeParse(options);
+  if (result.success) return result.data;
   throw new TypeError(`Invalid RetryAuditProcessor options. ${describeProblems(result.error).join('; ')}`);
+}
+
+/** Loads zod only if an option is nested or wrong. */
+export function parseOptions(options: RetryAuditOptions): ProcessorSettings {
+  const checked = areSimpleAndValid(options) ? options : checkedBySchema(options);
+  const given = Object.entries(checked).filter(([, value]) => value !== undefined);
+  return { ...DEFAULTS, secret: process.env.RETRY_AUDIT_SECRET, ...Object.fromEntries(given) };
 }

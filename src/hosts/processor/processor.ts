@@ -1,5 +1,5 @@
 import { type Context, diag, ROOT_CONTEXT, SpanKind, SpanStatusCode, type TimeInput, trace } from '@opentelemetry/api';
-import { Auditor, type Placement, stampOf } from '../../audit/auditor.js';
+import { Auditor, isStamped, type Placement, stampOf } from '../../audit/auditor.js';
 import type { Detection } from '../../audit/rule-set.js';
 import type { RuleId } from '../../audit/rules/index.js';
 import { listenToRequests, listenToStreams } from '../../capture/install.js';
@@ -280,7 +280,8 @@ export class RetryAuditProcessor {
     const placement = this.#submit(call, attempt, now);
     this.#report(this.#auditor.advance(now), span && call);
     if (!span) return;
-    if (placement) span.setAttributes(stampOf(placement, toMilliseconds(span.startTime)));
+    if (placement && isStamped(placement, this.#settings.stamp, call.findings.length > 0))
+      span.setAttributes(stampOf(placement, toMilliseconds(span.startTime)));
     attachFindings(span, call.findings, endTime);
   }
 

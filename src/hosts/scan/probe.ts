@@ -1,6 +1,6 @@
 // `probe`, with the traffic that it reads from trace files.
 
-import { auditOptionsSchema } from '../../audit/options.js';
+import { DEFAULT_AUDIT_OPTIONS } from '../../audit/options.js';
 import type { Assessment } from '../../boundaries/model.js';
 import { assess, type ProbeOptions } from '../../boundaries/probe.js';
 import { UpstreamEvidence } from '../../boundaries/traffic.js';
@@ -9,7 +9,7 @@ import { listTraceFiles, readTraceFile } from './trace-files.js';
 
 async function trafficIn(paths: readonly string[], upstream: string, notes: string[]) {
   const warn = (text: string) => void notes.push(text);
-  const scanner = new Scanner(auditOptionsSchema.parse({}), undefined);
+  const scanner = new Scanner(DEFAULT_AUDIT_OPTIONS, undefined);
   for (const file of await listTraceFiles(paths, [], warn))
     await readTraceFile(file, { spans: (entries) => scanner.add(entries), warn }, () => {});
   const tally = scanner.finish().inventory.upstreams.get(upstream);
