@@ -85,7 +85,7 @@ export const BLIND_SPOT_TEXTS: Record<BlindSpotReason, Pick<BlindSpot, 'message'
   },
   unsampled: {
     message: 'Requests belonged to traces that the sampler dropped, and were not audited.',
-    cure: 'Wrap the sampler so that it records what it does not export: see docs/sampling.md.',
+    cure: 'Wrap the sampler so that it records what it does not export: see docs/production.md#sampling.',
   },
   untraced: {
     message: 'Requests were sent with no client span, and were not audited.',

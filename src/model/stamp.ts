@@ -1,5 +1,22 @@
-// The `retry_audit.evidence` attribute. It is a stored format, described in docs/privacy.md:
-// fields may be added within a version, and readers skip those that they do not know.
+// The `retry_audit.evidence` attribute, a stored format: `version|field=value|…|.`
+// Fields may be added within a version. Readers skip those that they do not know, and a missing one was not captured.
+//
+//   s           the id of the secret
+//   u r q n     upstream, path with hashed segments, query hash, operation name
+//   e           what repeating it does, one of EFFECTS
+//   p z         payload hash (0 for no body) and size
+//   pc pe       hash of a write's query and body without the envelope; the envelope's fields as name:hash
+//   ph tr       hash of a write's other headers; hash of a tool's result, or place:id of what a keyed write created
+//   k kl        key hash (- for none), with kind and protection unless those are chosen,always; its lifetime in ms
+//   c           caller hash, empty for no credentials
+//   i a b       an SDK's invocation hash and resend count; the client library
+//   d g         declared operation as hash,run,source; the span of the inbound request, or a tool call's parent
+//   hc ai cv    an RPC's code; resends inside the span; what the evidence leaves open, one of CAVEATS
+//   t0 t        ms from the span's start to the request's start, and to when its outcome was known
+//   o h f y     outcome, status, kind of failure, any other reason that the status does not imply
+//   w l lr lt lw ld wf   LIMIT_FIELDS, the headers' dialect, and how the wait was wrong
+//   v           a refusal's body: REFUSAL_FAULTS, H for HTML, G if it offers a next step, ? if not seen whole
+//   x           flags, as in encodeFlags
 import {
   type Attempt,
   CAVEATS,
