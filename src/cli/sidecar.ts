@@ -111,7 +111,7 @@ async function serve(flags: SidecarFlags): Promise<void> {
   if (requests + findings)
     printProblem(`stopped with ${counted(requests, 'request')} unanswered and ${counted(findings, 'finding')} unsent`);
   // A connection to a silent collector must not outlast the time that was given.
-  process.exit();
+  process.exit(requests + findings ? 1 : 0);
 }
 
 export function addSidecarCommand(program: Command): void {

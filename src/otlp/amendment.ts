@@ -27,6 +27,14 @@ export interface Amendment {
   findingSpans: readonly TimedFinding[];
 }
 
+/** Collects additions to the spans of one body. */
+export interface Splicer<Span> {
+  /** At most once for each span. */
+  amend(span: Span, amendment: Amendment): void;
+  /** The body with the additions and no other change, or `undefined` if there were none. */
+  finish(): Buffer | undefined;
+}
+
 /** Replaces the bytes from `start` to `end`. */
 export interface Edit {
   start: number;

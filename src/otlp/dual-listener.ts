@@ -60,13 +60,13 @@ export class DualListener {
     return (this.#server.address() as net.AddressInfo).port;
   }
 
-  /** Takes no new connection, and tells HTTP/2 clients to open no new stream. */
-  stopAccepting(): void {
-    this.#server.close();
+  /** Tells HTTP/2 clients to open no new stream on the connections that they have. */
+  endSessions(): void {
     for (const session of this.#sessions) session.close();
   }
 
-  dropConnections(): void {
+  close(): void {
+    this.#server.close();
     for (const socket of this.#sockets) socket.destroy();
   }
 

@@ -1,6 +1,7 @@
 import * as http2 from 'node:http2';
 import { CONTENT_TYPES, GRPC_CODE, refusal, SIGNALS } from './export.js';
 import { frameHeader, unframe } from './grpc-framing.js';
+import { afterWaiting } from './patience.js';
 import { gunzipBounded, readBounded } from './request-body.js';
 import {
   type Answer,
@@ -95,11 +96,11 @@ export class GrpcSender implements Sender {
     const metadata: http2.IncomingHttpHeaders = {};
     for (const event of ['response', 'trailers'])
       stream.once(event, (received: object) => Object.assign(metadata, received));
-    const timer = setTimeout(() => {
+    const stopWaiting = afterWaiting(timeoutMs, () => {
       stream.destroy(new Error('timed out'));
       // The connection may be dead without having said so. Its other streams still finish.
       session.close();
-    }, timeoutMs);
+    });
 
     try {
       const received = readBounded(stream, MAX_RESPONSE_BYTES);
@@ -113,7 +114,7 @@ export class GrpcSender implements Sender {
         ),
       );
     } finally {
-      clearTimeout(timer);
+      stopWaiting();
       // Servers drop a connection that resets too many streams, so one that has ended both ways is left to close.
       if (!stream.closed && !(stream.readableEnded && stream.writableFinished))
         stream.close(http2.constants.NGHTTP2_CANCEL);

@@ -1,6 +1,7 @@
 import * as http from 'node:http';
 import * as https from 'node:https';
 import { CONTENT_TYPES, SIGNALS } from './export.js';
+import { afterWaiting } from './patience.js';
 import { gunzipBounded, readBounded } from './request-body.js';
 import {
   type Answer,
@@ -67,9 +68,9 @@ export class HttpSender implements Sender {
         agent: this.#agent,
         headers: { ...headers, ...own },
       });
-      const timer = setTimeout(() => request.destroy(new Error('timed out')), this.#options.timeoutMs);
+      const stopWaiting = afterWaiting(this.#options.timeoutMs, () => request.destroy(new Error('timed out')));
       let [written, answered] = [false, false];
-      request.once('close', () => clearTimeout(timer));
+      request.once('close', stopWaiting);
       request.once('response', (response) => {
         answered = true;
         answerOf(response).then(resolve, (error) => {

@@ -1,178 +1,258 @@
-// Reads a parsed OTLP/JSON request, in the standard spelling and in those that protobuf libraries write.
+// Reads an OTLP/JSON request in one pass over its bytes, which checks the syntax and notes where each span lies.
 
-import { SPAN_KIND } from '../model/span-view.js';
-import { isObject, type JsonObject, numberOf, objectsIn, textOf } from './json-values.js';
+import { UNKNOWN_SERVICE } from '../model/span-view.js';
+import type { Steps } from '../model/steps.js';
+import {
+  firstObject,
+  nextObject,
+  readAttributes,
+  readEvents,
+  readId,
+  readKind,
+  readNamed,
+  readNanoseconds,
+  readStatus,
+} from './json-fields.js';
+import type { JsonText } from './json-text.js';
+import { numberOf } from './json-values.js';
 import { AUDIT_MARKS, isMarked, isRoutine, type MarkTable, mentionsAudit } from './marks.js';
 import {
+  addSpan,
   type BatchSpan,
   checkedSpan,
   type DecodedSpan,
+  emptySpan,
+  MAX_REPEATED_VALUE,
+  MalformedError,
   mayBeLocalRoot,
   nanosecondsToMs,
-  STATUS_ERROR,
+  SPANS_PER_STEP,
   senderOf,
   serviceNameOf,
+  UnreadableError,
 } from './spans.js';
 
-/** `batches` is Tempo's name. */
-export const RESOURCE_LIST_NAMES = ['resourceSpans', 'resource_spans', 'batches'];
-const SCOPE_LIST_NAMES = ['scopeSpans', 'scope_spans', 'instrumentationLibrarySpans'];
+const NOWHERE = -1;
+/** The length of `""`. */
+const EMPTY_STRING = 2;
 
-/** The member names and list indexes that lead from the request to a value. */
-export type JsonPath = readonly (string | number)[];
-
-function describePath(path: JsonPath): string {
-  return path.map((step, at) => (typeof step === 'number' ? `[${step}]` : `${at ? '.' : ''}${step}`)).join('');
-}
-
-/** Hex in either case, or base64 as protobuf's own JSON mapping writes it. Anything else comes back unusable. */
-function idOf(value: unknown, bytes: number): string {
-  const text = textOf(value) ?? '';
-  if (text.length === bytes * 2) return /^[\da-f]+$/i.test(text) ? text.toLowerCase() : '';
-  return /^[\w+/-]+={0,2}$/.test(text) && text.length < bytes * 2 - 3
-    ? Buffer.from(text, 'base64').toString('hex')
-    : '';
-}
-
-function kindOf(value: unknown): number {
-  if (typeof value !== 'string') return typeof value === 'number' ? value : 0;
-  const name = value.toLowerCase().replace('span_kind_', '');
-  return Object.hasOwn(SPAN_KIND, name) ? SPAN_KIND[name as keyof typeof SPAN_KIND] : Number(value) || 0;
-}
-
-function readValue(value: unknown, inArray: boolean): unknown {
-  if (!isObject(value)) return undefined;
-  const plain = value.stringValue ?? value.string_value ?? value.boolValue ?? value.bool_value;
-  if (plain !== undefined) return typeof plain === 'object' ? undefined : plain;
-  const number = value.intValue ?? value.int_value ?? value.doubleValue ?? value.double_value;
-  if (number !== undefined) return numberOf(number);
-  const array = value.arrayValue ?? value.array_value;
-  if (inArray || !isObject(array)) return undefined;
-  return Array.isArray(array.values) ? array.values.map((element) => readValue(element, true)) : [];
-}
-
-function readAttributes(holder: unknown, place: () => string): Record<string, unknown> {
-  const attributes: Record<string, unknown> = {};
-  for (const { key, value } of objectsIn(
-    isObject(holder) ? holder.attributes : undefined,
-    () => `${place()}.attributes`,
-  )) {
-    if (typeof key === 'string' && key !== '__proto__') attributes[key] = readValue(value, false);
-  }
-  return attributes;
-}
-
-function bitsIn(holder: unknown, marks: MarkTable): number {
-  let bits = 0;
-  if (isObject(holder) && Array.isArray(holder.attributes))
-    for (const each of holder.attributes) {
-      if (!isObject(each)) continue;
-      const text = isObject(each.value) ? (each.value.stringValue ?? each.value.string_value) : undefined;
-      bits |= marks.bitsOfAttribute(textOf(each.key) ?? '', text);
-    }
-  return bits;
-}
-
-function isError(status: unknown): boolean {
-  if (!isObject(status)) return false;
-  return numberOf(status.code) === STATUS_ERROR || /^(status_code_)?error$/i.test(textOf(status.code) ?? '');
+export class JsonResource {
+  service = UNKNOWN_SERVICE;
+  sender = () => '';
+  /** Where its list of scopes ends. */
+  scopesEnd = NOWHERE;
 }
 
 interface JsonScope {
   name: string;
-  path: JsonPath;
+  resource: JsonResource;
+  place: () => string;
 }
 
-interface JsonResource {
-  service: string;
-  sender(): string;
+/** The marks of one attribute, which is stepped over. */
+function bitsOfAttribute(text: JsonText, marks: MarkTable): number {
+  let key = NOWHERE;
+  let keyEnd = NOWHERE;
+  let value = NOWHERE;
+  let valueEnd = NOWHERE;
+  let isKeyEscaped = false;
+  for (let name = text.firstMember(); name; name = text.nextMember()) {
+    if (name === 'key' && text.isString) {
+      key = text.at + 1;
+      text.skip();
+      keyEnd = text.at - 1;
+      isKeyEscaped = text.wasEscaped;
+    } else if (name === 'value') {
+      for (let kind = text.firstMember(); kind; kind = text.nextMember()) {
+        const isText = kind === 'stringValue' && text.isString;
+        if (isText) value = text.at + 1;
+        text.skip();
+        if (isText) valueEnd = text.at - 1;
+      }
+    } else text.skip();
+  }
+  return isKeyEscaped ? AUDIT_MARKS : marks.bitsOfJson(text.bytes, key, keyEnd, value, valueEnd);
+}
+
+function bitsOfAttributes(text: JsonText, marks: MarkTable): number {
+  let bits = 0;
+  for (let more = text.firstElement(); more; more = text.nextElement()) bits |= bitsOfAttribute(text, marks);
+  return bits;
+}
+
+function bitsOfEvents(text: JsonText, marks: MarkTable): number {
+  let bits = 0;
+  for (let more = text.firstElement(); more; more = text.nextElement())
+    for (let name = text.firstMember(); name; name = text.nextMember()) {
+      if (name === 'attributes') bits |= bitsOfAttributes(text, marks);
+      else text.skip();
+    }
+  return mentionsAudit(bits) ? AUDIT_MARKS : 0;
 }
 
 export class JsonSpan implements BatchSpan {
-  readonly kind: number;
+  readonly kind: number = 0;
   readonly isMarked: boolean;
   readonly isRoutine: boolean;
   readonly mentionsAudit: boolean;
-  readonly value: JsonObject;
-  readonly resource: JsonResource;
+  readonly mayBeLocalRoot: boolean;
+  readonly start: number;
+  readonly end: number;
+  /** Where the value of its `attributes` lies. Both are negative if it has none. */
+  readonly attributesStart: number = NOWHERE;
+  readonly attributesEnd: number = NOWHERE;
+  isError = false;
+  statusMessage: string | undefined = undefined;
+  readonly #text: JsonText;
   readonly #scope: JsonScope;
   readonly #index: number;
 
-  constructor(value: JsonObject, resource: JsonResource, scope: JsonScope, index: number, marks: MarkTable) {
-    const hasAuditEvent =
-      Array.isArray(value.events) && value.events.some((event) => mentionsAudit(bitsIn(event, marks)));
-    const bits = hasAuditEvent ? AUDIT_MARKS : bitsIn(value, marks);
-    this.kind = kindOf(value.kind);
-    this.isMarked = isMarked(bits, this.kind);
-    this.isRoutine =
-      isRoutine(bits | marks.bitsOfSpanName(textOf(value.name) ?? ''), this.kind) && !isError(value.status);
-    this.mentionsAudit = mentionsAudit(bits);
-    this.value = value;
-    this.resource = resource;
+  /** Steps over the span. */
+  constructor(text: JsonText, scope: JsonScope, index: number, marks: MarkTable) {
+    this.#text = text;
     this.#scope = scope;
     this.#index = index;
+    this.start = text.at;
+    let hasParent = false;
+    let flags = 0;
+    let bits = 0;
+    for (let name = text.firstMember(); name; name = text.nextMember()) {
+      const start = text.at;
+      if (name === 'attributes') {
+        bits |= bitsOfAttributes(text, marks);
+        this.attributesStart = start;
+        this.attributesEnd = text.at;
+      } else if (name === 'kind') this.kind = readKind(text);
+      else if (name === 'events') bits |= bitsOfEvents(text, marks);
+      else if (name === 'status') readStatus(text, this);
+      else if (name === 'flags') flags = numberOf(text.value());
+      else {
+        const { isString } = text;
+        text.skip();
+        if (name === 'parentSpanId') hasParent = isString && text.at - start > EMPTY_STRING;
+        else if (name === 'name' && isString) bits |= marks.bitsOfEncodedSpanName(text.bytes, start + 1, text.at - 1);
+      }
+    }
+    this.end = text.at;
+    this.isMarked = isMarked(bits, this.kind);
+    this.isRoutine = isRoutine(bits, this.kind) && !this.isError;
+    this.mentionsAudit = mentionsAudit(bits);
+    this.mayBeLocalRoot = mayBeLocalRoot(this.kind, hasParent, flags);
   }
 
-  get mayBeLocalRoot(): boolean {
-    const { parentSpanId, parent_span_id, flags } = this.value;
-    return mayBeLocalRoot(this.kind, Boolean(parentSpanId ?? parent_span_id), numberOf(flags));
+  get resource(): JsonResource {
+    return this.#scope.resource;
   }
 
   get service(): string {
     return this.resource.service;
   }
 
-  get path(): JsonPath {
-    return [...this.#scope.path, 'spans', this.#index];
-  }
-
   decode(isOutline = false): DecodedSpan {
-    const span = this.value;
-    const place = () => describePath(this.path);
-    const status = isObject(span.status) ? span.status : {};
-    const decoded: DecodedSpan = {
-      traceId: idOf(span.traceId ?? span.trace_id, 16),
-      spanId: idOf(span.spanId ?? span.span_id, 8),
-      parentSpanId: idOf(span.parentSpanId ?? span.parent_span_id, 8),
-      name: textOf(span.name) ?? '',
-      kind: this.kind,
-      scope: this.#scope.name,
-      service: this.resource.service,
-      start: nanosecondsToMs(numberOf(span.startTimeUnixNano ?? span.start_time_unix_nano)),
-      end: nanosecondsToMs(numberOf(span.endTimeUnixNano ?? span.end_time_unix_nano ?? 0)),
-      attributes: isOutline ? {} : readAttributes(span, place),
-      events: objectsIn(isOutline ? [] : span.events, () => `${place()}.events`).map((event, at) => ({
-        name: textOf(event.name) ?? '',
-        attributes: readAttributes(event, () => `${place()}.events[${at}]`),
-      })),
-      isError: isError(status),
-      statusMessage: textOf(status.message),
-    };
-    return checkedSpan(decoded, place);
+    const text = this.#text.moveTo(this.start);
+    const place = () => `${this.#scope.place()}.spans[${this.#index}]`;
+    const span = emptySpan(this.kind, this.#scope.name, this.service);
+    span.isError = this.isError;
+    span.statusMessage = this.statusMessage;
+    for (let name = text.firstMember(); name; name = text.nextMember()) {
+      if (name === 'traceId') span.traceId = readId(text, 16);
+      else if (name === 'spanId') span.spanId = readId(text, 8);
+      else if (name === 'parentSpanId') span.parentSpanId = readId(text, 8);
+      else if (name === 'name') span.name = text.string(MAX_REPEATED_VALUE) ?? '';
+      else if (name === 'startTimeUnixNano') span.start = nanosecondsToMs(readNanoseconds(text));
+      else if (name === 'endTimeUnixNano') span.end = nanosecondsToMs(readNanoseconds(text));
+      else if (name === 'attributes' && !isOutline) span.attributes = readAttributes(text, place);
+      else if (name === 'events' && !isOutline) span.events = readEvents(text, place);
+      else if (text.at === this.attributesStart) text.at = this.attributesEnd;
+      else text.skip();
+    }
+    return checkedSpan(span, place);
   }
 }
 
-function listIn(holder: JsonObject, names: string[], path: JsonPath): [JsonObject, JsonPath][] {
-  const name = names.find((candidate) => candidate in holder);
-  if (!name) return [];
-  return objectsIn(holder[name], () => describePath([...path, name])).map((each, at) => [each, [...path, name, at]]);
-}
+class RequestReader {
+  /** Missing until a list of resources is met. */
+  spans: JsonSpan[] | undefined;
+  readonly #text: JsonText;
+  readonly #marks: MarkTable;
 
-/** @throws MalformedError when the request does not have OTLP's shape. */
-export function jsonSpans(request: JsonObject, marks: MarkTable): JsonSpan[] {
-  const spans: JsonSpan[] = [];
-  for (const [resource, resourcePath] of listIn(request, RESOURCE_LIST_NAMES, [])) {
-    const attributes = readAttributes(resource.resource, () => `${describePath(resourcePath)}.resource`);
-    const source = {
-      service: serviceNameOf(attributes['service.name']),
-      sender: senderOf(() => JSON.stringify(attributes)),
-    };
-    for (const [scope, scopePath] of listIn(resource, SCOPE_LIST_NAMES, resourcePath)) {
-      const values = objectsIn(scope.spans, () => `${describePath(scopePath)}.spans`);
-      const library = scope.scope ?? scope.instrumentationLibrary;
-      const named = { name: (isObject(library) && textOf(library.name)) || '', path: scopePath };
-      for (const [index, value] of values.entries()) spans.push(new JsonSpan(value, source, named, index, marks));
+  constructor(text: JsonText, marks: MarkTable) {
+    this.#text = text;
+    this.#marks = marks;
+  }
+
+  /** @param mayBeWrapped Jaeger's own API puts a request in `result`. */
+  *request(mayBeWrapped: boolean): Steps<void> {
+    const text = this.#text;
+    const list = () => 'resourceSpans';
+    for (let name = text.firstMember(); name; name = text.nextMember()) {
+      if (name === 'result' && mayBeWrapped) yield* this.request(false);
+      else if (name !== 'resourceSpans') text.skip();
+      else {
+        this.spans ??= [];
+        for (let at = 0, more = firstObject(text, list); more; at++, more = nextObject(text, list))
+          yield* this.#resource(this.spans, () => `${list()}[${at}]`);
+      }
     }
   }
-  return spans;
+
+  *#resource(spans: JsonSpan[], place: () => string): Steps<void> {
+    const text = this.#text;
+    const resource = new JsonResource();
+    const list = () => `${place()}.scopeSpans`;
+    for (let name = text.firstMember(); name; name = text.nextMember()) {
+      if (name === 'resource') {
+        const { attributes } = readNamed(text, () => `${place()}.resource`);
+        resource.service = serviceNameOf(attributes['service.name']);
+        resource.sender = senderOf(() => JSON.stringify(attributes));
+      } else if (name !== 'scopeSpans') text.skip();
+      else
+        for (let at = 0, more = firstObject(text, list); more; at++) {
+          yield* this.#scope(spans, { name: '', resource, place: () => `${list()}[${at}]` });
+          more = nextObject(text, list);
+          resource.scopesEnd = text.at;
+        }
+    }
+    yield;
+  }
+
+  *#scope(spans: JsonSpan[], scope: JsonScope): Steps<void> {
+    const text = this.#text;
+    const list = () => `${scope.place()}.spans`;
+    for (let name = text.firstMember(); name; name = text.nextMember()) {
+      if (name === 'scope') scope.name = readScopeName(text);
+      else if (name !== 'spans') text.skip();
+      else
+        for (let at = 0, more = firstObject(text, list); more; at++, more = nextObject(text, list))
+          if (addSpan(spans, new JsonSpan(text, scope, at, this.#marks)) % SPANS_PER_STEP === 0) yield;
+    }
+  }
+}
+
+function readScopeName(text: JsonText): string {
+  let scope = '';
+  for (let name = text.firstMember(); name; name = text.nextMember()) {
+    if (name === 'name') scope = text.string() ?? '';
+    else text.skip();
+  }
+  return scope;
+}
+
+/**
+ * `undefined` when the document has no list of resources.
+ * @throws MalformedError for bad syntax, and its subclass UnreadableError when it does not have OTLP's shape.
+ */
+export function* jsonSpans(text: JsonText, marks: MarkTable): Steps<JsonSpan[] | undefined> {
+  const reader = new RequestReader(text.moveTo(0), marks);
+  try {
+    if (!text.isObject) throw new MalformedError('expected a JSON object');
+    yield* reader.request(true);
+    text.checkEnd();
+    return reader.spans;
+  } catch (error) {
+    if (!(error instanceof MalformedError)) throw error;
+    // Bad syntax anywhere comes before a wrong shape.
+    text.checkDocument();
+    throw new UnreadableError(error.message);
+  }
 }

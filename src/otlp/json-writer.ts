@@ -9,12 +9,16 @@ import {
   findingSpanFields,
   type PlainAttributes,
   SCOPE_NAME,
+  type Splicer,
   type TimedFinding,
 } from './amendment.js';
-import type { JsonPath, JsonSpan } from './json-reader.js';
+import type { MemberName } from './json-names.js';
+import type { JsonSpan } from './json-reader.js';
 import type { JsonText, Range } from './json-text.js';
-import { isObject } from './json-values.js';
-import { utf8 } from './wire.js';
+import { flattened, utf8 } from './wire.js';
+
+/** Anything but ASCII that stands for itself in a JSON string. */
+const NOT_PLAIN = /[^ !#-[\]-~]/;
 
 function keyValues(attributes: PlainAttributes) {
   return Object.entries(attributes).map(([key, value]) => ({
@@ -33,77 +37,91 @@ function findingScope(findings: readonly TimedFinding[]) {
   return { scope: { name: SCOPE_NAME }, spans };
 }
 
-function edit({ start, end }: Range, text: string): Edit {
-  return { start, end, bytes: utf8(text) };
+/** As a byte string. The key is one of this package's own, which need no escape. */
+function keyValueText(key: string, value: string | number): string {
+  if (typeof value === 'number') return `{"key":"${key}","value":{"intValue":"${value}"}}`;
+  const text = NOT_PLAIN.test(value) ? utf8(JSON.stringify(value)) : `"${value}"`;
+  return `{"key":"${key}","value":{"stringValue":${text}}}`;
 }
 
-class JsonSplicer {
-  readonly edits: Edit[] = [];
-  readonly #text: JsonText;
-  readonly #root: Range;
-  readonly #children = new Map<number, Map<string | number, Range>>();
+function attributesText(attributes: PlainAttributes, leftOut?: ReadonlySet<string>): string {
+  let text = '';
+  for (const key in attributes)
+    if (!leftOut?.has(key)) text += (text && ',') + keyValueText(key, attributes[key] as string | number);
+  return text;
+}
 
-  constructor(text: JsonText, root: Range) {
+export class JsonSplicer implements Splicer<JsonSpan> {
+  readonly #edits: Edit[] = [];
+  readonly #text: JsonText;
+
+  constructor(text: JsonText) {
     this.#text = text;
-    this.#root = root;
   }
 
   amend(span: JsonSpan, { attributes, events, findingSpans }: Amendment): void {
-    const { path } = span;
-    const members = this.#childrenOf(this.#at(path));
-    const listed = Array.isArray(span.value.attributes) ? (span.value.attributes as unknown[]) : [];
-    const added: string[] = [];
-    for (const keyValue of keyValues(attributes)) {
-      const index = span.mentionsAudit ? listed.findIndex((each) => isObject(each) && each.key === keyValue.key) : -1;
-      if (index >= 0) this.edits.push(edit(this.#at([...path, 'attributes', index]), JSON.stringify(keyValue)));
-      else added.push(JSON.stringify(keyValue));
+    const listed = span.attributesStart < 0 ? undefined : { start: span.attributesStart, end: span.attributesEnd };
+    const replaced = listed && span.mentionsAudit ? this.#replace(listed, attributes) : undefined;
+    this.#append(span, 'attributes', listed, attributesText(attributes, replaced));
+    if (events.length) {
+      // The end time is copied as text, to keep all its digits.
+      const endTime = this.#member(span, 'endTimeUnixNano');
+      const time = endTime ? this.#text.bytes.toString('latin1', endTime.start, endTime.end) : '0';
+      const texts = events.map(
+        ({ finding }) =>
+          `{"timeUnixNano":${time},"name":"${FINDING_NAME}","attributes":[${attributesText(findingAttributes(finding))}]}`,
+      );
+      this.#append(span, 'events', this.#member(span, 'events'), texts.join());
     }
-    this.#append(path, 'attributes', added);
-
-    // The end time is copied as text, to keep all its digits.
-    const endTime = members.get('endTimeUnixNano') ?? members.get('end_time_unix_nano');
-    const time = endTime ? this.#text.text(endTime) : '0';
-    const eventTexts = events.map(
-      ({ finding }) =>
-        `{"timeUnixNano":${time},"name":"${FINDING_NAME}","attributes":${JSON.stringify(keyValues(findingAttributes(finding)))}}`,
-    );
-    this.#append(path, 'events', eventTexts);
     if (findingSpans.length)
-      this.#append(path.slice(0, 2), String(path[2]), [JSON.stringify(findingScope(findingSpans))]);
+      this.#insert(span.resource.scopesEnd - 1, `,${utf8(JSON.stringify(findingScope(findingSpans)))}`);
   }
 
-  /** Adds elements to a list in an object that has members, making the list if it is missing or null. */
-  #append(holderPath: JsonPath, name: string, elements: string[]): void {
-    if (!elements.length) return;
-    const holder = this.#at(holderPath);
-    const list = this.#childrenOf(holder).get(name);
-    const beforeClose = ({ end }: Range) => ({ start: end - 1, end: end - 1 });
-    if (!list) this.edits.push(edit(beforeClose(holder), `,"${name}":[${elements}]`));
-    else if (this.#text.isArray(list) && this.#childrenOf(list).size)
-      this.edits.push(edit(beforeClose(list), `,${elements}`));
-    else this.edits.push(edit(list, `[${elements}]`));
+  finish(): Buffer | undefined {
+    return this.#edits.length ? applyEdits(this.#text.bytes, this.#edits) : undefined;
   }
 
-  #at(path: JsonPath): Range {
-    return path.reduce((container, step) => this.#childrenOf(container).get(step) as Range, this.#root);
+  /** Writes attributes over those of the same name, and returns the names that it met. */
+  #replace(list: Range, attributes: PlainAttributes): Set<string> {
+    const met = new Set<string>();
+    const text = this.#text.moveTo(list.start);
+    for (let more = text.firstElement(); more; more = text.nextElement()) {
+      const start = text.at;
+      let key = '';
+      for (let name = text.firstMember(); name; name = text.nextMember()) {
+        if (name === 'key') key = text.string() ?? '';
+        else text.skip();
+      }
+      if (!Object.hasOwn(attributes, key)) continue;
+      met.add(key);
+      this.#edits.push({ start, end: text.at, bytes: keyValueText(key, attributes[key] as string | number) });
+    }
+    return met;
   }
 
-  #childrenOf(container: Range): Map<string | number, Range> {
-    const children = this.#children.get(container.start) ?? this.#text.children(container);
-    this.#children.set(container.start, children);
-    return children;
+  /** Adds elements to a list of a span, making the list if it is missing or null. */
+  #append(span: JsonSpan, name: string, list: Range | undefined, elements: string): void {
+    if (!elements) return;
+    if (!list) this.#insert(span.end - 1, `,"${name}":[${elements}]`);
+    else if (this.#text.moveTo(list.start).firstElement()) this.#insert(list.end - 1, `,${elements}`);
+    else this.#edits.push({ ...list, bytes: flattened(`[${elements}]`) });
   }
-}
 
-export function amendJson(
-  bytes: Buffer,
-  text: JsonText,
-  root: Range,
-  amendments: ReadonlyMap<JsonSpan, Amendment>,
-): Buffer {
-  const splicer = new JsonSplicer(text, root);
-  for (const [span, amendment] of amendments) splicer.amend(span, amendment);
-  return applyEdits(bytes, splicer.edits);
+  #insert(at: number, bytes: string): void {
+    this.#edits.push({ start: at, end: at, bytes: flattened(bytes) });
+  }
+
+  /** Of equal names, the last. */
+  #member(span: JsonSpan, wanted: MemberName): Range | undefined {
+    const text = this.#text.moveTo(span.start);
+    let found: Range | undefined;
+    for (let name = text.firstMember(); name; name = text.nextMember()) {
+      const start = text.at;
+      text.skip();
+      if (name === wanted) found = { start, end: text.at };
+    }
+    return found;
+  }
 }
 
 /** A request that holds only finding spans. */

@@ -92,7 +92,7 @@ export class MarkTable {
     return this.#routine.nameEndings.some((ending) => name.endsWith(ending)) ? ROUTINE_BIT : 0;
   }
 
-  bitsOfProtobufSpanName(bytes: Buffer, start: number, end: number): number {
+  bitsOfEncodedSpanName(bytes: Buffer, start: number, end: number): number {
     for (const ending of this.#endings)
       if (end - start >= ending.length && holdsAt(bytes, end - ending.length, ending)) return ROUTINE_BIT;
     return 0;
@@ -112,9 +112,25 @@ export class MarkTable {
     return bits;
   }
 
+  /** The name and the text of an attribute, by their places between the quotes. */
+  bitsOfJson(bytes: Buffer, name: number, nameEnd: number, text: number, textEnd: number): number {
+    const length = nameEnd - name;
+    if (!length) return 0;
+    let bits = 0;
+    for (const { prefix, values, bits: own } of this.#marks[bytes[name] as number] as CompiledMark[]) {
+      if (prefix.length > length || !holdsAt(bytes, name, prefix)) continue;
+      if (own === ROUTINE_BIT) bits |= prefix.length === length ? this.#bitsOfText(bytes, text, textEnd) : 0;
+      else if (!values || values.some((value) => holdsAt(bytes, textEnd - value.length, value))) bits |= own;
+    }
+    return bits;
+  }
+
   /** @param field Where the AnyValue that holds a text begins. */
   #bitsOfValue(bytes: Buffer, field: number, end: number): number {
-    const text = contentOf(bytes, contentOf(bytes, field));
+    return this.#bitsOfText(bytes, contentOf(bytes, contentOf(bytes, field)), end);
+  }
+
+  #bitsOfText(bytes: Buffer, text: number, end: number): number {
     if (text >= end) return 0;
     for (const beginning of this.#beginnings[(bytes[text] as number) | LOWER_CASE] ?? [])
       if (beginsAt(bytes, text, end, beginning)) return ROUTINE_BIT;

@@ -1,18 +1,23 @@
 // Reads an ExportTraceServiceRequest no deeper than it is asked to.
 
 import { type Attributes, UNKNOWN_SERVICE } from '../model/span-view.js';
+import type { Steps } from '../model/steps.js';
 import { AUDIT_MARKS, AUDIT_PREFIX, FAILED_BIT, isMarked, isRoutine, type MarkTable, mentionsAudit } from './marks.js';
 import { FIELD } from './protobuf-fields.js';
 import {
+  addSpan,
   type BatchSpan,
   checkedSpan,
   type DecodedSpan,
+  emptySpan,
+  MAX_PARTS,
+  MAX_REPEATED_VALUE,
   mayBeLocalRoot,
   nanosecondsToMs,
+  SPANS_PER_STEP,
   STATUS_ERROR,
   senderOf,
   serviceNameOf,
-  UnreadableError,
 } from './spans.js';
 import { FieldCursor, tagOf, WIRE } from './wire.js';
 
@@ -52,12 +57,6 @@ const ARRAY_ELEMENT = message(FIELD.array.element);
 
 /** An event's name, or its first attribute's, lies within so many bytes. */
 const EVENT_HEAD_BYTES = 48;
-/** A value this short is a method or a scheme. */
-const MAX_REPEATED_VALUE = 6;
-// Two bytes on the wire can stand for an object in memory, so their number is limited.
-const MAX_SPANS = 250_000;
-/** Attributes and events of one span, and elements of one list. More are passed over. */
-const MAX_PARTS = 1024;
 
 // One cursor for each level that is entered most, in place of a new one for every field.
 const [spanCursor, attributeCursor, valueCursor] = [1, 2, 3].map(() => new FieldCursor(Buffer.alloc(0))) as [
@@ -161,7 +160,7 @@ export class ProtobufSpan extends Located implements BatchSpan {
       const { tag, start, end } = cursor;
       if (tag === SPAN.attribute) bits |= marks.bitsOfProtobuf(this.bytes, start, end);
       else if (tag === SPAN.kind) this.kind = cursor.integer();
-      else if (tag === SPAN.name) bits |= marks.bitsOfProtobufSpanName(this.bytes, start, end);
+      else if (tag === SPAN.name) bits |= marks.bitsOfEncodedSpanName(this.bytes, start, end);
       // The code is the last field of a status, and a message comes only with an error.
       else if (tag === SPAN.status && end > start && (end - start > 2 || this.bytes[end - 1] === STATUS_ERROR))
         bits |= FAILED_BIT;
@@ -184,28 +183,13 @@ export class ProtobufSpan extends Located implements BatchSpan {
   }
 
   decode(isOutline = false): DecodedSpan {
-    const attributes: Record<string, unknown> = {};
+    const span = emptySpan(this.kind, this.scope.name, this.resource.service);
     const events: { name: string; attributes: Attributes }[] = [];
-    const span: DecodedSpan = {
-      traceId: '',
-      spanId: '',
-      parentSpanId: undefined,
-      name: '',
-      kind: this.kind,
-      scope: this.scope.name,
-      service: this.resource.service,
-      start: 0,
-      end: 0,
-      attributes,
-      events,
-      isError: false,
-      statusMessage: undefined,
-    };
     let parts = 0;
     for (const cursor = new FieldCursor(this.bytes, this.start, this.end); cursor.next(); ) {
       const { tag } = cursor;
       if ((tag === SPAN.attribute || tag === SPAN.event) && (isOutline || ++parts > MAX_PARTS)) continue;
-      if (tag === SPAN.attribute) readAttribute(cursor, attributes);
+      if (tag === SPAN.attribute) readAttribute(cursor, span.attributes);
       else if (tag === SPAN.traceId) span.traceId = cursor.hex();
       else if (tag === SPAN.spanId) span.spanId = cursor.hex();
       else if (tag === SPAN.parentSpanId) span.parentSpanId = cursor.hex();
@@ -215,6 +199,7 @@ export class ProtobufSpan extends Located implements BatchSpan {
       else if (tag === SPAN.event) events.push(readEvent(cursor.enter()));
       else if (tag === SPAN.status) readStatus(cursor.enter(), span);
     }
+    if (events.length) span.events = events;
     return checkedSpan(span, () => `the span ${this.fieldStart} bytes in`);
   }
 }
@@ -234,7 +219,7 @@ function readScopeName(cursor: FieldCursor): string {
 }
 
 /** @throws MalformedError when the bytes are not protobuf, down to the fields of each span. */
-export function protobufSpans(bytes: Buffer, marks: MarkTable): ProtobufSpan[] {
+export function* protobufSpans(bytes: Buffer, marks: MarkTable): Steps<ProtobufSpan[]> {
   const spans: ProtobufSpan[] = [];
   for (const request = new FieldCursor(bytes); request.next(); ) {
     if (request.tag !== RESOURCE_SPANS) continue;
@@ -249,10 +234,11 @@ export function protobufSpans(bytes: Buffer, marks: MarkTable): ProtobufSpan[] {
       const scope = new ProtobufScope(inResource);
       for (const inScope = inResource.enter(); inScope.next(); ) {
         if (inScope.tag === SCOPE) scope.name = readScopeName(inScope.enter());
-        if (inScope.tag === SPANS) spans.push(new ProtobufSpan(inScope, resource, scope, marks));
-        if (spans.length > MAX_SPANS) throw new UnreadableError(`it has more than the limit of ${MAX_SPANS} spans`);
+        if (inScope.tag !== SPANS) continue;
+        if (addSpan(spans, new ProtobufSpan(inScope, resource, scope, marks)) % SPANS_PER_STEP === 0) yield;
       }
     }
+    yield;
   }
   return spans;
 }

@@ -9,6 +9,7 @@ import {
   growthOf,
   type PlainAttributes,
   SCOPE_NAME,
+  type Splicer,
   type TimedFinding,
 } from './amendment.js';
 import { FIELD } from './protobuf-fields.js';
@@ -18,6 +19,7 @@ import {
   bytesField,
   FieldCursor,
   fieldHeader,
+  flattened,
   tagOf,
   utf8,
   varint,
@@ -104,7 +106,7 @@ function spanEdits(span: ProtobufSpan, { attributes, events }: Amendment): Edit[
     const head = timeField(FIELD.event.time, endTime) + bytesField(FIELD.event.name, FINDING_NAME);
     added += bytesField(FIELD.span.event, head + attributeFields(FIELD.event.attribute, findingAttributes(finding)));
   }
-  edits.push({ start: span.end, end: span.end, bytes: added });
+  edits.push({ start: span.end, end: span.end, bytes: flattened(added) });
   return edits;
 }
 
@@ -117,35 +119,46 @@ function resizing(message: Located, field: number, growth: number): Edit {
   };
 }
 
-export function amendProtobuf(bytes: Buffer, amendments: ReadonlyMap<ProtobufSpan, Amendment>): Buffer {
-  const edits: Edit[] = [];
-  const scopes = new Map<Located, { resource: Located; growth: number }>();
-  const resources = new Map<Located, { findingSpans: TimedFinding[]; growth: number }>();
-  amendments.forEach((amendment, span) => {
+export class ProtobufSplicer implements Splicer<ProtobufSpan> {
+  readonly #bytes: Buffer;
+  readonly #edits: Edit[] = [];
+  readonly #scopes = new Map<Located, { resource: Located; growth: number }>();
+  readonly #resources = new Map<Located, { findingSpans: TimedFinding[]; growth: number }>();
+
+  constructor(bytes: Buffer) {
+    this.#bytes = bytes;
+  }
+
+  amend(span: ProtobufSpan, amendment: Amendment): void {
     const inside = spanEdits(span, amendment);
     const header = resizing(span, FIELD.scopeSpans.span, growthOf(inside));
-    edits.push(header, ...inside);
-    const scope = scopes.get(span.scope) ?? { resource: span.resource, growth: 0 };
-    const resource = resources.get(span.resource) ?? { findingSpans: [], growth: 0 };
+    this.#edits.push(header, ...inside);
+    const scope = this.#scopes.get(span.scope) ?? { resource: span.resource, growth: 0 };
+    const resource = this.#resources.get(span.resource) ?? { findingSpans: [], growth: 0 };
     scope.growth += growthOf(inside) + growthOf([header]);
     for (const finding of amendment.findingSpans) resource.findingSpans.push(finding);
-    scopes.set(span.scope, scope);
-    resources.set(span.resource, resource);
-  });
-  for (const [scope, { resource, growth }] of scopes) {
-    const header = resizing(scope, FIELD.resourceSpans.scopeSpans, growth);
-    edits.push(header);
-    (resources.get(resource) as { growth: number }).growth += growth + growthOf([header]);
+    this.#scopes.set(span.scope, scope);
+    this.#resources.set(span.resource, resource);
   }
-  for (const [resource, { findingSpans, growth }] of resources) {
-    const added = findingSpans.length ? findingScope(findingSpans) : '';
-    edits.push(resizing(resource, FIELD.request.resourceSpans, growth + added.length), {
-      start: resource.end,
-      end: resource.end,
-      bytes: added,
-    });
+
+  finish(): Buffer | undefined {
+    const edits = this.#edits;
+    if (!edits.length) return undefined;
+    for (const [scope, { resource, growth }] of this.#scopes) {
+      const header = resizing(scope, FIELD.resourceSpans.scopeSpans, growth);
+      edits.push(header);
+      (this.#resources.get(resource) as { growth: number }).growth += growth + growthOf([header]);
+    }
+    for (const [resource, { findingSpans, growth }] of this.#resources) {
+      const added = findingSpans.length ? findingScope(findingSpans) : '';
+      edits.push(resizing(resource, FIELD.request.resourceSpans, growth + added.length), {
+        start: resource.end,
+        end: resource.end,
+        bytes: added,
+      });
+    }
+    return applyEdits(this.#bytes, edits);
   }
-  return applyEdits(bytes, edits);
 }
 
 /** A request that holds only finding spans. */

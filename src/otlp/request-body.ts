@@ -14,29 +14,63 @@ export class MemoryBudget {
 
 /** One request's share of the budget. */
 export class Allowance {
-  #held = 0;
+  #used = 0;
+  #promised = 0;
   readonly #budget: MemoryBudget;
+  readonly #weight: number;
 
-  constructor(budget: MemoryBudget) {
+  /** @param weight What each byte of the body will take in all, with what is decoded and made from it. */
+  constructor(budget: MemoryBudget, weight: number) {
     this.#budget = budget;
+    this.#weight = weight;
   }
 
-  take(bytes: number): void {
-    if (this.#budget.used + bytes > this.#budget.limit)
-      throw new Refused(refusal.unavailable('too much is in progress; try again'));
-    this.note(bytes);
+  /** Sets room aside for a body of known length, so that it is refused before it is read or not at all. */
+  expect(bodyBytes: number): void {
+    const promised = this.#used + bodyBytes * this.#weight;
+    this.#requireRoom(promised);
+    this.#set(this.#used, promised);
   }
 
-  /** Counts bytes that are held already, so that later requests find less room. */
-  note(bytes: number): void {
-    this.#budget.used += bytes;
-    this.#held += bytes;
+  /** Gives back the room for what has not arrived. */
+  stopExpecting(): void {
+    this.#set(this.#used, 0);
+  }
+
+  take(bodyBytes: number): void {
+    const used = this.#used + bodyBytes * this.#weight;
+    this.#requireRoom(used);
+    this.#set(used, this.#promised);
+  }
+
+  /** Counts what the request is now known to hold, if that is more, so that later requests find less room. */
+  holdAtLeast(bytes: number): void {
+    this.#set(Math.max(this.#used, bytes), this.#promised);
   }
 
   release(): void {
-    this.#budget.used -= this.#held;
-    this.#held = 0;
+    this.#set(0, 0);
   }
+
+  get #held(): number {
+    return Math.max(this.#used, this.#promised);
+  }
+
+  /** A request that is alone always fits, or its sender would retry it for ever. */
+  #requireRoom(bytes: number): void {
+    const others = this.#budget.used - this.#held;
+    if (bytes > this.#held && others > 0 && others + bytes > this.#budget.limit) throw busy();
+  }
+
+  #set(used: number, promised: number): void {
+    this.#budget.used += Math.max(used, promised) - this.#held;
+    this.#used = used;
+    this.#promised = promised;
+  }
+}
+
+export function busy(): Refused {
+  return new Refused(refusal.unavailable('too much is in progress; try again'));
 }
 
 export function tooLarge(maxBytes: number): Refused {
@@ -63,6 +97,38 @@ export function readBounded(stream: Readable, maxBytes: number, allowance?: Allo
     stream.on('data', onData).on('error', reject);
     stream.once('end', () => resolve(chunks.length === 1 ? (chunks.pop() as Buffer) : Buffer.concat(chunks.splice(0))));
     stream.once('close', () => stream.readableEnded || reject(new Error('the stream closed early')));
+  });
+}
+
+/** The same for a body whose length the HTTP parser enforces. Its chunks are let go at once, which halves its memory. */
+export function readKnown(stream: Readable, length: number, allowance: Allowance): Promise<Buffer> {
+  allowance.expect(length);
+  return new Promise((resolve, reject) => {
+    let body: Buffer | undefined = Buffer.allocUnsafe(length);
+    let size = 0;
+    function onData(chunk: Buffer): void {
+      try {
+        allowance.take(chunk.length);
+        size += chunk.copy(body as Buffer, size);
+      } catch (error) {
+        finish();
+        reject(error);
+      }
+    }
+    // The stream can outlive the request, and must not keep its body.
+    function finish(): Buffer | undefined {
+      const whole = body;
+      body = undefined;
+      stream.off('data', onData);
+      return size === length ? whole : undefined;
+    }
+    function onEnd(): void {
+      if (!body) return;
+      const whole = finish();
+      if (whole) resolve(whole);
+      else reject(new Error('the stream closed early'));
+    }
+    stream.on('data', onData).on('error', reject).once('end', onEnd).once('close', onEnd);
   });
 }
 

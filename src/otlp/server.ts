@@ -2,7 +2,7 @@ import type { Http2ServerResponse } from 'node:http2';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { DualListener, type ListenOptions } from './dual-listener.js';
 import { type ExportReply, type ExportRequest, Refused, refusal, SIGNALS, type Signal, signalAt } from './export.js';
-import { Allowance, MemoryBudget } from './request-body.js';
+import { Allowance, busy, MemoryBudget } from './request-body.js';
 import { MalformedError } from './spans.js';
 import {
   type Incoming,
@@ -26,6 +26,10 @@ export interface OtlpServerOptions extends ListenOptions {
   maxBodyBytes: number;
   /** For all requests in progress. */
   maxBufferedBytes: number;
+  /** What a byte of a body counts for against that. Without this, one. */
+  weightOf?(signal: Signal): number;
+  /** Whether to refuse a request before reading it. */
+  isBehind?(signal: Signal): boolean;
   /** May throw `Refused`, or `MalformedError` for a 400. */
   onExport(request: ExportRequest, allowance: Allowance): Promise<ExportReply> | ExportReply;
   onReply?(signal: Signal, reply: ExportReply): void;
@@ -37,6 +41,8 @@ export interface OtlpServerOptions extends ListenOptions {
 
 /** A body that takes longer holds its share of the memory budget against everyone else. */
 const BODY_TIMEOUT_MS = 60_000;
+/** Room is kept for a body for this long. After that it competes for room as it arrives. */
+const RESERVATION_MS = 2000;
 /** What a request costs beyond its body, so that the budget bounds their number too. */
 const REQUEST_OVERHEAD_BYTES = 16 * 1024;
 
@@ -52,8 +58,11 @@ export class OtlpServer {
     this.#options = options;
     this.budget = new MemoryBudget(options.maxBufferedBytes);
     this.#listener = new DualListener(options, (incoming, outgoing) => {
-      this.#inProgress++;
-      outgoing.once('close', () => this.#inProgress--);
+      // What comes after that is only refused, and must not keep the server open.
+      if (!this.isClosing) {
+        this.#inProgress++;
+        outgoing.once('close', () => this.#inProgress--);
+      }
       this.#handle(incoming, outgoing).catch(options.onError);
     });
   }
@@ -62,16 +71,24 @@ export class OtlpServer {
     return this.#listener.listen();
   }
 
-  /** Lets requests in progress finish, for at most so long. Resolves to how many did not. */
-  async close(timeoutMs: number): Promise<number> {
+  /**
+   * Refuses new exports, and lets those in progress finish for at most so long. Resolves to how many did not.
+   * Pages are still served.
+   */
+  async finishRequests(timeoutMs: number): Promise<number> {
     this.isClosing = true;
-    this.#listener.stopAccepting();
+    this.#listener.endSessions();
     const deadline = performance.now() + timeoutMs;
     // At least one turn, for requests that have arrived and not been read.
     do await sleep(20);
     while (this.#inProgress && performance.now() < deadline);
-    const unfinished = this.#inProgress;
-    this.#listener.dropConnections();
+    return this.#inProgress;
+  }
+
+  /** The same, and then stops listening. */
+  async close(timeoutMs: number): Promise<number> {
+    const unfinished = await this.finishRequests(timeoutMs);
+    this.#listener.close();
     return unfinished;
   }
 
@@ -98,8 +115,12 @@ export class OtlpServer {
 
   async #export(incoming: Incoming, signal: Signal, grpc: boolean): Promise<ExportReply> {
     if (this.isClosing) return refusal.unavailable('shutting down');
-    const allowance = new Allowance(this.budget);
-    const timer = setTimeout(() => incoming.destroy(), BODY_TIMEOUT_MS);
+    if (this.#options.isBehind?.(signal)) return busy().reply;
+    const allowance = new Allowance(this.budget, this.#options.weightOf?.(signal) ?? 1);
+    let timer = setTimeout(() => {
+      allowance.stopExpecting();
+      timer = setTimeout(() => incoming.destroy(), BODY_TIMEOUT_MS - RESERVATION_MS);
+    }, RESERVATION_MS);
     let request: ExportRequest | undefined;
     try {
       allowance.take(REQUEST_OVERHEAD_BYTES);

@@ -4,6 +4,16 @@ import { SPAN_KIND, type SpanView, UNKNOWN_SERVICE } from '../model/span-view.js
 export const STATUS_ERROR = 2;
 const NO_SPAN_ID = '0'.repeat(16);
 const MAX_SERVICE_NAME = 255;
+// Two bytes on the wire can stand for an object in memory, so their number is limited.
+const MAX_SPANS = 250_000;
+/** Attributes and events of one span, and elements of one list. More are passed over. */
+export const MAX_PARTS = 1024;
+/** A value this short is a method or a scheme. */
+export const MAX_REPEATED_VALUE = 6;
+/** Work on a batch may be paused after so many spans. */
+export const SPANS_PER_STEP = 64;
+const NO_EVENTS = [] as const;
+
 export interface DecodedSpan extends SpanView {
   name: string;
 }
@@ -59,6 +69,31 @@ export function serviceNameOf(value: unknown): string {
 /** Both encodings arrive here through the nearest double, so they agree to the last bit. */
 export function nanosecondsToMs(nanoseconds: number): number {
   return nanoseconds / 1e6;
+}
+
+/** Returns how many there are now. */
+export function addSpan<Span>(spans: Span[], span: Span): number {
+  if (spans.length >= MAX_SPANS) throw new UnreadableError(`it has more than the limit of ${MAX_SPANS} spans`);
+  return spans.push(span);
+}
+
+/** Both readers start from this, so that all decoded spans have one shape. */
+export function emptySpan(kind: number, scope: string, service: string): DecodedSpan {
+  return {
+    traceId: '',
+    spanId: '',
+    parentSpanId: undefined,
+    name: '',
+    kind,
+    scope,
+    service,
+    start: 0,
+    end: 0,
+    attributes: {},
+    events: NO_EVENTS,
+    isError: false,
+    statusMessage: undefined,
+  };
 }
 
 export function checkedSpan(span: DecodedSpan, place: () => string): DecodedSpan {

@@ -14,7 +14,7 @@ import {
   type Signal,
 } from './export.js';
 import { FRAME_HEADER_BYTES, frameHeader, unframe } from './grpc-framing.js';
-import { type Allowance, gunzipBounded, readBounded, tooLarge } from './request-body.js';
+import { type Allowance, gunzipBounded, readBounded, readKnown, tooLarge } from './request-body.js';
 import { encodeStatus } from './status-message.js';
 
 export type Incoming = IncomingMessage | Http2ServerRequest;
@@ -52,8 +52,11 @@ export async function readHttp(
   if (!encoding)
     throw new Refused(refusal.unsupported(`the content type must be ${Object.values(CONTENT_TYPES).join(' or ')}`));
   const compressed = isGzip(headers['content-encoding']);
-  if (Number(headers['content-length']) > maxBytes) throw tooLarge(maxBytes);
-  const bytes = await readBounded(incoming, maxBytes, allowance);
+  const length = Number(headers['content-length']);
+  if (length > maxBytes) throw tooLarge(maxBytes);
+  const bytes = await (length > 0
+    ? readKnown(incoming, length, allowance)
+    : readBounded(incoming, maxBytes, allowance));
   const body = compressed ? await gunzipBounded(bytes, maxBytes, allowance) : bytes;
   return {
     signal,

@@ -138,6 +138,12 @@ export function utf8(text: string): ByteString {
   return /[^ -~]/.test(text) ? Buffer.from(text).toString('latin1') : text;
 }
 
+/** V8 keeps joined text as a tree of its pieces, several times its size, until something reads it. */
+export function flattened(bytes: ByteString): ByteString {
+  /^/.test(bytes);
+  return bytes;
+}
+
 export function fieldHeader(field: number, length: number): ByteString {
   return varint(tagOf(field, WIRE.bytes)) + varint(length);
 }

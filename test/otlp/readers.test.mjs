@@ -1,8 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { MARK_TABLE } from '../../src/hosts/exported-spans.ts';
-import { jsonSpans } from '../../src/otlp/json-reader.ts';
-import { protobufSpans } from '../../src/otlp/protobuf-reader.ts';
+import { readBatch } from '../../src/otlp/batch.ts';
 import { anyRequest } from '../support/otlp-arbitraries.mjs';
 import { decode, encode } from '../support/otlp-protobuf.mjs';
 
@@ -36,13 +35,16 @@ function spansAccordingTo({ resourceSpans = [] }) {
 }
 
 test('both readers agree with an independent decoder', () => {
-  const read = (entries) => entries.map((entry) => ({ kind: entry.kind, ...entry.decode() }));
+  const read = (bytes, encoding) => readBatch(bytes, encoding, MARK_TABLE).spans.map((entry) => entry.decode());
   fc.assert(
     fc.property(anyRequest, (request) => {
       const bytes = encode(request);
       const expected = spansAccordingTo(decode(bytes));
-      expect(read(protobufSpans(bytes, MARK_TABLE))).toEqual(expected);
-      expect(read(jsonSpans(request, MARK_TABLE))).toEqual(expected);
+      expect(read(bytes, 'protobuf')).toEqual(expected);
+      const json = JSON.stringify(request);
+      // Names with escapes, and with space before their colon, take the reader's slow path.
+      for (const text of [json, json.replaceAll('"key":', '"k\\u0065y":').replaceAll('"value":', '"value" : ')])
+        expect(read(Buffer.from(text), 'json')).toEqual(expected);
     }),
     { seed: 9, numRuns: 300 },
   );

@@ -10,6 +10,11 @@ import { findingsIn } from '../support/sidecar.mjs';
 
 const readBatch = (bytes, encoding) => batches.readBatch(bytes, encoding, MARK_TABLE);
 
+function amend({ splicer }, spans, amendment) {
+  for (const span of spans) splicer.amend(span, amendment);
+  return splicer.finish();
+}
+
 const CODECS = {
   protobuf: { write: (request) => encode(request), read: decode },
   json: { write: (request, indent) => Buffer.from(JSON.stringify(request, null, indent)), read: JSON.parse },
@@ -61,7 +66,7 @@ describe.each(Object.entries(CODECS))('%s', (encoding, { write, read }) => {
         const bytes = write(request, indent);
         const batch = readBatch(bytes, encoding);
         const chosen = batch.spans.filter((_, index) => index % 4 !== skipped);
-        const amended = read(batch.amend(new Map(chosen.map((span) => [span, AMENDMENT]))));
+        const amended = read(amend(batch, chosen, AMENDMENT) ?? bytes);
 
         expect(withoutAdditions(amended)).toEqual(withoutAdditions(read(bytes)));
         if (!chosen.length) return;
@@ -77,10 +82,10 @@ describe.each(Object.entries(CODECS))('%s', (encoding, { write, read }) => {
     fc.assert(
       fc.property(anyRequest, mutations, (request, changes) => {
         try {
-          const batch = readBatch(mutated(write(request), changes), encoding);
+          const bytes = mutated(write(request), changes);
+          const batch = readBatch(bytes, encoding);
           for (const span of batch.spans) span.decode();
-          const amendments = new Map(batch.spans.map((span) => [span, { ...AMENDMENT, findingSpans: [] }]));
-          const again = readBatch(batch.amend(amendments), encoding);
+          const again = readBatch(amend(batch, batch.spans, { ...AMENDMENT, findingSpans: [] }) ?? bytes, encoding);
           expect(again.spans.map((span) => span.decode().attributes['retry_audit.n'])).toEqual(
             batch.spans.map(() => 300),
           );
@@ -105,10 +110,14 @@ test('JSON is called invalid exactly when JSON.parse refuses it', () => {
       return matches(error);
     }
   };
+  const documents = fc.oneof(
+    { weight: 4, arbitrary: fc.json().map((text) => `{"a":${text}}`) },
+    { weight: 1, arbitrary: anyRequest.map((request) => JSON.stringify(request)) },
+  );
   fc.assert(
-    fc.property(fc.json(), fc.oneof(mutations, fc.constant([])), (text, changes) => {
+    fc.property(documents, fc.oneof(mutations, fc.constant([])), (text, changes) => {
       const ascii = changes.map(([place, kind, byte]) => [place, kind, byte & 0x7f]);
-      const bytes = mutated(Buffer.from(`{"a":${text}}`), ascii);
+      const bytes = mutated(Buffer.from(text), ascii);
       fc.pre(bytes.length > 0);
       const isSyntaxError = (error) => error instanceof MalformedError && !(error instanceof UnreadableError);
       expect(throws(() => readBatch(bytes, 'json'), isSyntaxError)).toBe(throws(() => JSON.parse(bytes.toString())));

@@ -5,11 +5,12 @@ import { BasicTracerProvider } from '@opentelemetry/sdk-trace-base';
 import { z } from 'zod';
 import { auditSchema } from '../../src/audit/options.ts';
 import { MARK_TABLE } from '../../src/hosts/exported-spans.ts';
-import { BatchAudit } from '../../src/hosts/sidecar/batch-audit.ts';
+import { auditBatch } from '../../src/hosts/sidecar/batch-audit.ts';
 import { Metrics } from '../../src/hosts/sidecar/metrics.ts';
 import { StreamAudit } from '../../src/hosts/sidecar/stream-audit.ts';
 import { RetryAuditProcessor } from '../../src/index.ts';
 import { encodeEvidence } from '../../src/model/stamp.ts';
+import { withoutPausing } from '../../src/model/steps.ts';
 import { readBatch } from '../../src/otlp/batch.ts';
 import { numbered, ROOT_ID } from './attempts.mjs';
 import { keyValues } from './scanning.mjs';
@@ -68,8 +69,10 @@ export function throughSidecar(requests, options, onBlindSpots) {
   const findings = [];
   const sink = { found: (_, { finding }) => findings.push(finding), late() {} };
   const stream = new StreamAudit({ audit: auditSchema(z).parse(options) }, new Metrics(), sink);
-  for (const request of requests)
-    new BatchAudit(stream, '').run(readBatch(Buffer.from(JSON.stringify(request)), 'json', MARK_TABLE).spans);
+  for (const request of requests) {
+    const { spans } = readBatch(Buffer.from(JSON.stringify(request)), 'json', MARK_TABLE);
+    withoutPausing(auditBatch(stream, { tenant: '', spans, arrivedAt: performance.now() }, () => {}));
+  }
   stream.reportLate(stream.auditor.finish());
   onBlindSpots?.(stream.auditor.blindSpots.list());
   return findings;

@@ -1,9 +1,15 @@
+import { withoutPausing } from '../../model/steps.js';
+import { jsonSpans } from '../../otlp/json-reader.js';
 import { JsonText } from '../../otlp/json-text.js';
-import { MalformedError } from '../../otlp/spans.js';
+import { MalformedError, type SpanEntry, UnreadableError } from '../../otlp/spans.js';
+import { MARK_TABLE } from '../exported-spans.js';
 import { MAX_JSON_DEPTH, MAX_MESSAGE_BYTES, TOO_LARGE } from './limits.js';
 
 export interface JsonDocument {
-  value: unknown;
+  /** Its spans, if it is an OTLP request. They are read from its bytes. */
+  spans?: SpanEntry[];
+  /** What it holds otherwise. */
+  value?: unknown;
   /** The line on which it starts, from 1. */
   line: number;
 }
@@ -110,10 +116,13 @@ export class JsonSplitter {
     this.#parts = [];
     this.#partBytes = 0;
     this.#documents++;
+    const line = this.#firstLine;
     try {
-      return { value: JSON.parse(document.toString()), line: this.#firstLine };
-    } catch {
-      throw syntaxProblem(document, this.#firstLine);
+      const spans = withoutPausing(jsonSpans(new JsonText(document), MARK_TABLE));
+      return spans ? { spans, line } : { value: JSON.parse(document.toString()), line };
+    } catch (error) {
+      if (error instanceof UnreadableError) throw new MalformedError(`line ${line}: ${error.message}`);
+      throw error instanceof MalformedError ? syntaxProblem(document, line) : error;
     }
   }
 }

@@ -3,9 +3,9 @@
 import { pipeline } from 'node:stream';
 import { createGunzip } from 'node:zlib';
 import { DecodeStream } from 'encoding-sniffer';
+import { withoutPausing } from '../../model/steps.js';
 import { isJaegerTrace, jaegerSpans } from '../../otlp/jaeger-reader.js';
-import { jsonSpans, RESOURCE_LIST_NAMES } from '../../otlp/json-reader.js';
-import { isObject, type JsonObject } from '../../otlp/json-values.js';
+import type { JsonObject } from '../../otlp/json-values.js';
 import { protobufSpans } from '../../otlp/protobuf-reader.js';
 import { MalformedError, type SpanEntry } from '../../otlp/spans.js';
 import { MARK_TABLE } from '../exported-spans.js';
@@ -64,9 +64,6 @@ async function* asUtf8(chunks: Chunks): Chunks {
 
 /** `undefined` when the document is about something else. */
 function spansOfDocument(document: JsonObject): SpanEntry[] | undefined {
-  // Jaeger's own API wraps OTLP in `result`.
-  const request = isObject(document.result) ? document.result : document;
-  if (RESOURCE_LIST_NAMES.some((name) => name in request)) return jsonSpans(request, MARK_TABLE);
   if (isJaegerTrace(document)) return jaegerSpans(document, MARK_TABLE);
   const { data } = document;
   if (Array.isArray(data) && data.every(isJaegerTrace)) return data.flatMap((trace) => jaegerSpans(trace, MARK_TABLE));
@@ -86,9 +83,9 @@ async function readJson(chunks: Chunks, sink: TraceSink): Promise<void> {
   const splitter = new JsonSplitter();
   let heldTraces = false;
   for await (const chunk of chunks) {
-    for (const { value, line } of splitter.write(chunk)) {
+    for (const { spans: ofRequest, value, line } of splitter.write(chunk)) {
       at(`line ${line}`, () => {
-        const spans = spansOfDocument(value as JsonObject);
+        const spans = ofRequest ?? spansOfDocument(value as JsonObject);
         heldTraces ||= spans !== undefined;
         if (spans) return sink.spans(spans);
         // One file exporter can serve all three signals.
@@ -104,7 +101,7 @@ async function readJson(chunks: Chunks, sink: TraceSink): Promise<void> {
 
 async function readProtobuf(chunks: Chunks, framing: Framing, sink: TraceSink): Promise<void> {
   for await (const { bytes, offset } of protobufMessages(chunks, framing, (text) => sink.warn(text)))
-    at(`the message at byte ${offset}`, () => sink.spans(protobufSpans(bytes, MARK_TABLE)));
+    at(`the message at byte ${offset}`, () => sink.spans(withoutPausing(protobufSpans(bytes, MARK_TABLE))));
 }
 
 /** A bare request starts with the byte that is also a line feed, but text has no other control bytes. */

@@ -6,12 +6,24 @@ import { ATTRIBUTE } from '../../model/attribute-names.js';
 import type { Fact } from '../../model/facts.js';
 import { MAX_FINDINGS_PER_SPAN, summaryAttributes } from '../../model/finding-attributes.js';
 import type { SpanView } from '../../model/span-view.js';
+import type { Steps } from '../../model/steps.js';
 import type { Amendment, TimedFinding } from '../../otlp/amendment.js';
-import { type BatchSpan, MalformedError } from '../../otlp/spans.js';
+import { type BatchSpan, MalformedError, SPANS_PER_STEP } from '../../otlp/spans.js';
 import { type ExportedSpan, readExported, worthReading } from '../exported-spans.js';
 import type { StreamAudit } from './stream-audit.js';
 
 const NONE: readonly TimedFinding[] = [];
+/** What is audited together is held decoded together. A Collector's usual batch of 8,192 spans fits. */
+const MAX_PART_SPANS = 10_000;
+
+export interface Arrival {
+  tenant: string;
+  spans: readonly BatchSpan[];
+  /** On the clock of `performance.now`. */
+  arrivedAt: number;
+}
+
+export type Amend = (span: BatchSpan, amendment: Amendment) => void;
 
 /** A span of this batch that had to be read. */
 interface Member extends ExportedSpan {
@@ -24,25 +36,53 @@ function rootKey(span: SpanPlace): IndexKey {
   return extend(extend(traceKey(span), span.service), 'root');
 }
 
-/** Audits one batch. It attaches what can be known now, and never waits for a later batch. */
-export class BatchAudit {
+function endOf(entry: BatchSpan): number {
+  try {
+    return entry.decode(true).end;
+  } catch (error) {
+    if (error instanceof MalformedError) return 0;
+    throw error;
+  }
+}
+
+/**
+ * Attaches what can be known now, and never waits for a later batch. Nothing else may use the stream until it is done.
+ * A very large batch is audited as if its sender had sent it in parts, in end order.
+ */
+export function* auditBatch(stream: StreamAudit, { tenant, spans, arrivedAt }: Arrival, amend: Amend): Steps<void> {
+  const wanted = spans.filter(({ isMarked, mayBeLocalRoot }) => isMarked || mayBeLocalRoot);
+  if (wanted.length <= MAX_PART_SPANS) return yield* new BatchAudit(stream, tenant, arrivedAt).run(wanted, amend);
+  const timed: { entry: BatchSpan; end: number }[] = [];
+  for (const entry of wanted) if (timed.push({ entry, end: endOf(entry) }) % SPANS_PER_STEP === 0) yield;
+  timed.sort((a, b) => a.end - b.end);
+  for (let at = 0; at < timed.length; at += MAX_PART_SPANS) {
+    const part = timed.slice(at, at + MAX_PART_SPANS).map(({ entry }) => entry);
+    yield* new BatchAudit(stream, tenant, arrivedAt).run(part, amend);
+    stream.reportLate(stream.auditor.advance(arrivedAt));
+  }
+}
+
+class BatchAudit {
   readonly #stream: StreamAudit;
   readonly #tenant: string;
-  readonly #now = performance.now();
+  readonly #now: number;
   readonly #members: Member[] = [];
   /** By span, and the local roots by trace and service too. Made only when there is a finding to place. */
   #byKey: Map<IndexKey, Member> | undefined;
 
-  constructor(stream: StreamAudit, tenant: string) {
+  constructor(stream: StreamAudit, tenant: string, now: number) {
     this.#stream = stream;
+    this.#now = now;
     this.#tenant = tenant;
   }
 
-  run(entries: readonly BatchSpan[]): Map<BatchSpan, Amendment> {
+  *run(entries: readonly BatchSpan[], amend: Amend): Steps<void> {
     const { auditor, senders } = this.#stream;
     const bySender = new Map<string, SpanView[]>();
     const arrivals: { fact: Fact; member: Member }[] = [];
+    let done = 0;
     for (const entry of worthReading(entries, this.#stream.projector)) {
+      if (++done % SPANS_PER_STEP === 0) yield;
       const member = this.#read(entry);
       if (!member) continue;
       const sender = this.#tenant + entry.resource.sender();
@@ -58,17 +98,20 @@ export class BatchAudit {
     for (const { fact, member } of arrivals.sort(
       (a, b) => auditOrderOf(a.fact) - auditOrderOf(b.fact) || a.fact.start - b.fact.start,
     )) {
+      if (++done % SPANS_PER_STEP === 0) yield;
       const placement = auditor.add(fact, this.#now);
       if (placement && fact.spanId === member.span.spanId) member.placement = placement;
     }
-    for (const detection of auditor.judgeAtOnce((each) => this.#isComplete(each))) this.#attach(detection);
-
-    const amendments = new Map<BatchSpan, Amendment>();
-    for (const member of this.#members) {
-      const amendment = this.#amendmentFor(member);
-      if (amendment) amendments.set(member.entry, amendment);
+    for (const detection of auditor.judgeAtOnce((each) => this.#isComplete(each))) {
+      if (++done % SPANS_PER_STEP === 0) yield;
+      this.#attach(detection);
     }
-    return amendments;
+
+    for (const member of this.#members) {
+      if (++done % SPANS_PER_STEP === 0) yield;
+      const amendment = this.#amendmentFor(member);
+      if (amendment) amend(member.entry, amendment);
+    }
   }
 
   /** A span that cannot be read is left as it is, for the collector to judge. */

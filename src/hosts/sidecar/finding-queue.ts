@@ -3,7 +3,11 @@ import { retryDelayOf } from '../../otlp/export.js';
 import type { Answer } from '../../otlp/sender.js';
 import { isAccepted, isRetryable } from '../../otlp/status-codes.js';
 
-const MAX_QUEUED = 10_000;
+/** Holds a burst, for a collector that is taking findings. */
+const MAX_QUEUED = 50_000;
+/** For one that has taken none for a while. */
+const MAX_STALLED = 10_000;
+const STALLED_AFTER_MS = 5000;
 const MAX_BATCH = 200;
 const MAX_PARALLEL = 8;
 const GIVE_UP_AFTER_MS = 300_000;
@@ -20,6 +24,8 @@ type Send = (tenant: string, findings: TimedFinding[]) => Promise<Answer> | unde
 
 /** Findings that travel on their own. Each request holds one tenant's, and is retried while the answer invites it. */
 export class FindingQueue {
+  /** At shutdown no more findings can come than the window holds, so all of them are taken. */
+  isUnbounded = false;
   #size = 0;
   #flushing: Promise<void> | undefined;
   readonly #backlogs = new Map<string, Backlog>();
@@ -37,11 +43,12 @@ export class FindingQueue {
   }
 
   add(tenant: string, finding: TimedFinding): void {
-    if (this.#size >= MAX_QUEUED) {
+    const backlog = this.#backlogs.get(tenant) ?? { findings: [], progressAt: performance.now(), notBefore: 0 };
+    const limit = performance.now() - backlog.progressAt > STALLED_AFTER_MS ? MAX_STALLED : MAX_QUEUED;
+    if (this.#size >= limit && !this.isUnbounded) {
       this.#onDropped([finding]);
       return;
     }
-    const backlog = this.#backlogs.get(tenant) ?? { findings: [], progressAt: performance.now(), notBefore: 0 };
     this.#backlogs.set(tenant, backlog);
     backlog.findings.push(finding);
     this.#size++;

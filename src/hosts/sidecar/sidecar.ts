@@ -2,23 +2,26 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { SecureContextOptions } from 'node:tls';
 import { promisify } from 'node:util';
 import { constants, gzip } from 'node:zlib';
-import type { Amendment } from '../../otlp/amendment.js';
-import { checkSyntax, encodeFindings, readBatch } from '../../otlp/batch.js';
+import type { Detection } from '../../audit/rule-set.js';
+import type { Steps } from '../../model/steps.js';
+import type { TimedFinding } from '../../otlp/amendment.js';
+import { checkSyntax, encodeFindings, readBatchInSteps } from '../../otlp/batch.js';
 import type { ListenOptions } from '../../otlp/dual-listener.js';
 import type { ExportReply, ExportRequest, Signal, Transport } from '../../otlp/export.js';
 import { GrpcSender } from '../../otlp/grpc-sender.js';
 import { HttpSender } from '../../otlp/http-sender.js';
-import type { Allowance } from '../../otlp/request-body.js';
+import { type Allowance, busy } from '../../otlp/request-body.js';
 import type { HeaderValues, Outbound, Sender } from '../../otlp/sender.js';
 import { OtlpServer, type Page } from '../../otlp/server.js';
-import { MalformedError, UnreadableError } from '../../otlp/spans.js';
+import { MalformedError, SPANS_PER_STEP, UnreadableError } from '../../otlp/spans.js';
 import { isAccepted } from '../../otlp/status-codes.js';
 import { MARK_TABLE } from '../exported-spans.js';
-import { BatchAudit } from './batch-audit.js';
+import { auditBatch } from './batch-audit.js';
 import { FindingQueue } from './finding-queue.js';
 import { METRICS_CONTENT_TYPE, Metrics } from './metrics.js';
 import { StreamAudit, type StreamOptions } from './stream-audit.js';
 import { headersToPassOn, Tenants, withoutCredentials } from './tenants.js';
+import { WorkQueue } from './work-queue.js';
 
 export interface SidecarOptions extends StreamOptions {
   listen: ListenOptions;
@@ -36,10 +39,24 @@ export interface SidecarOptions extends StreamOptions {
 
 interface Amended {
   body: Buffer;
-  amendments: Iterable<Amendment>;
+  findings: TimedFinding[];
+}
+
+/** What a drain had no time for, or the collector refused. */
+export interface Leftovers {
+  requests: number;
+  findings: number;
 }
 
 const SWEEP_INTERVAL_MS = 500;
+/** A batch is held as it came, as its decoded spans, and amended. */
+const TRACES_WEIGHT = 4;
+/** What is held of each span until its batch has been amended, beyond its bytes. */
+const SPAN_BYTES = 600;
+/** Behind a queue this slow, a new batch is refused unread. */
+const MAX_DELAY_MS = 1000;
+/** Half of the ten seconds for which senders wait by default. */
+const MAX_WAIT_MS = 5000;
 const compress = promisify(gzip);
 
 /** A proxy for OTLP that attaches findings. It acknowledges only what the collector has acknowledged. */
@@ -53,7 +70,14 @@ export class Sidecar {
   readonly #tenants: Tenants;
   readonly #late: FindingQueue;
   readonly #side: FindingQueue;
+  /**
+   * All that uses the auditor goes through it, so that nothing meets a batch half audited. A job keeps the time
+   * at which it was queued, so a span that waits here does not count as late.
+   */
+  readonly #work = new WorkQueue();
   #sweeper: NodeJS.Timeout | undefined;
+  #isFinished = false;
+  #droppedFindings = 0;
 
   constructor(options: SidecarOptions) {
     const { forward, forwardTls: tls, timeoutMs, sideEndpoint } = options;
@@ -79,6 +103,8 @@ export class Sidecar {
       ...options.listen,
       maxBodyBytes: options.maxBodyBytes,
       maxBufferedBytes: options.maxBufferedBytes,
+      weightOf: (signal) => (signal === 'traces' ? TRACES_WEIGHT : 1),
+      isBehind: (signal) => signal === 'traces' && this.#work.delayMs > MAX_DELAY_MS,
       onExport: (request, allowance) => this.#forward(request, allowance),
       onReply: (signal, { httpStatus: code }) =>
         this.#metrics.add('retry_audit_sidecar_requests_total', { signal, code }),
@@ -94,17 +120,22 @@ export class Sidecar {
     return port;
   }
 
-  /** Finishes the requests in progress, then settles and sends what is open. Resolves to what there was no time for. */
-  async drain(timeoutMs: number): Promise<{ requests: number; findings: number }> {
+  /** Turns unhealthy, finishes the requests in progress, sends all that is open, and only then stops listening. */
+  async drain(timeoutMs: number): Promise<Leftovers> {
     const deadline = performance.now() + timeoutMs;
+    const droppedBefore = this.#droppedFindings;
+    this.#late.isUnbounded = true;
+    this.#side.isUnbounded = true;
+    await this.#server.finishRequests(timeoutMs);
     clearInterval(this.#sweeper);
-    const requests = await this.#server.close(timeoutMs);
-    this.#stream.reportLate(this.#stream.auditor.finish());
+    this.#isFinished = true;
+    await this.#work.run(this.#finish());
     while (this.#late.size + this.#side.size && performance.now() < deadline) {
       this.#flush().catch(this.#options.onProblem);
       await sleep(20);
     }
-    const findings = this.#late.size + this.#side.size;
+    const requests = await this.#server.close(0);
+    const findings = this.#late.size + this.#side.size + this.#droppedFindings - droppedBefore;
     for (const sender of [...Object.values(this.#senders), this.#sideSender]) sender?.close();
     return { requests, findings };
   }
@@ -121,8 +152,7 @@ export class Sidecar {
 
     const tenant = this.#tenants.idOf(headers);
     this.#tenants.remember(tenant, request, headers, false);
-    const { amended, failed } = this.#amend(request, tenant);
-    allowance.note(amended?.body.length ?? 0);
+    const { amended, failed } = await this.#work.run(this.#amend(request, tenant, allowance, performance.now()));
     const amendedBody =
       amended && gzipped ? await compress(amended.body, { level: constants.Z_BEST_SPEED }) : amended?.body;
     let answer = await sender.send({ ...original, body: amendedBody ?? original.body });
@@ -130,8 +160,7 @@ export class Sidecar {
       answer = await sender.send(original);
       if (isAccepted(answer.httpStatus)) {
         this.#metrics.add('retry_audit_sidecar_fallbacks_total', { reason: 'too-large' });
-        for (const { events, findingSpans } of amended.amendments)
-          for (const finding of [...events, ...findingSpans]) this.#late.add(tenant, finding);
+        for (const finding of amended.findings) this.#late.add(tenant, finding);
       }
     }
     if (isAccepted(answer.httpStatus)) {
@@ -148,13 +177,28 @@ export class Sidecar {
     return answer;
   }
 
-  /** Without `amended`, the batch goes on as it came. @throws MalformedError only for bad syntax. */
-  #amend({ body, encoding }: ExportRequest, tenant: string): { amended?: Amended; failed?: true } {
+  /** Without `amended`, the batch goes on as it came. @throws MalformedError only for bad syntax, and Refused. */
+  *#amend(
+    { body, encoding }: ExportRequest,
+    tenant: string,
+    allowance: Allowance,
+    arrivedAt: number,
+  ): Steps<{ amended?: Amended; failed?: true }> {
+    // Its sender would give up before the answer came, and send it again anyway.
+    if (performance.now() - arrivedAt > MAX_WAIT_MS || this.#isFinished) throw busy();
     try {
-      const batch = readBatch(body, encoding, MARK_TABLE);
-      this.#metrics.add('retry_audit_sidecar_spans_total', {}, batch.spans.length);
-      const amendments = new BatchAudit(this.#stream, tenant).run(batch.spans);
-      return amendments.size ? { amended: { body: batch.amend(amendments), amendments: amendments.values() } } : {};
+      const { spans, splicer } = yield* readBatchInSteps(body, encoding, MARK_TABLE);
+      allowance.holdAtLeast(2 * body.length + spans.length * SPAN_BYTES);
+      this.#metrics.add('retry_audit_sidecar_spans_total', {}, spans.length);
+      const findings: TimedFinding[] = [];
+      yield* auditBatch(this.#stream, { tenant, spans, arrivedAt }, (span, amendment) => {
+        splicer.amend(span, amendment);
+        findings.push(...amendment.events, ...amendment.findingSpans);
+      });
+      const amended = splicer.finish();
+      if (!amended) return {};
+      allowance.holdAtLeast(body.length + amended.length);
+      return { amended: { body: amended, findings } };
     } catch (error) {
       if (!(error instanceof MalformedError)) this.#options.onProblem(error);
       else if (!(error instanceof UnreadableError)) throw error;
@@ -172,14 +216,31 @@ export class Sidecar {
         return send(transport, { signal: 'traces', encoding, headers, body, isGzipped: false });
       },
       (findings) => {
+        this.#droppedFindings += findings.length;
+        this.#options.onProblem('findings were dropped: the collector refused them, or too many were waiting');
         for (const { finding } of findings) this.#stream.auditor.blindSpots.count('export-dropped', finding.service);
       },
     );
   }
 
   async #sweep(): Promise<void> {
-    this.#stream.reportLate(this.#stream.auditor.advance(performance.now()));
+    await this.#work.run(this.#advance(performance.now()));
     await this.#flush();
+  }
+
+  *#advance(now: number): Steps<void> {
+    yield* this.#report(this.#stream.auditor.advance(now));
+  }
+
+  *#finish(): Steps<void> {
+    yield* this.#report(this.#stream.auditor.finish());
+  }
+
+  *#report(detections: readonly Detection[]): Steps<void> {
+    for (let at = 0; at < detections.length; at += SPANS_PER_STEP) {
+      this.#stream.reportLate(detections.slice(at, at + SPANS_PER_STEP));
+      yield;
+    }
   }
 
   async #flush(): Promise<void> {
