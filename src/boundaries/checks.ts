@@ -80,6 +80,9 @@ export function checkDiscovery(discovery: Discovery, { limited }: UpstreamEviden
     problems.push('it lists no limits, yet a 429 was seen');
   const shortfalls = [
     ...problems.map((problem): Shortfall => ['required', `Mend the discovery document: ${problem}.`]),
+    ...document.extensionProblems.map(
+      (problem): Shortfall => ['required', `Mend the discovery document: ${problem}. This does not lower the level.`],
+    ),
     ...document.advice.map(({ section, text }): Shortfall => ['advised', text, [section]]),
   ];
   return problems.length
@@ -123,7 +126,7 @@ export function checkHeaders({
     return judged(4, 'unverifiable', 'No success of an endpoint has been seen with all its headers.', [
       [
         'unverified',
-        'The headers are not verified. That takes traces, or a documented GET endpoint that answers without parameters or credentials.',
+        'The headers are not verified. Pass traces to `--traces`, or name a GET request that succeeds without credentials with `--endpoint`.',
       ],
     ]);
   }

@@ -21,7 +21,7 @@ export function grade(evidence: UpstreamEvidence, discovery: Discovery): Grade {
   const document = discovery.state === 'found' ? discovery.document : undefined;
   const declaredLevel = document?.declaredLevel ?? null;
   const found = checkDiscovery(discovery, evidence);
-  if (declaredLevel === 'not-applicable' && found.check.status === 'met' && !document?.endpoints.length) {
+  if (declaredLevel === 'not-applicable' && !document?.hasEntries && !evidence.limited) {
     const level = declaredLevel;
     return {
       confirmedLevel: level,
@@ -29,7 +29,7 @@ export function grade(evidence: UpstreamEvidence, discovery: Discovery): Grade {
       likelyLevel: level,
       contradiction: null,
       checks: [found.check],
-      gaps: [],
+      gaps: found.gaps.filter(({ kind }) => kind === 'required'),
     };
   }
 
@@ -40,12 +40,11 @@ export function grade(evidence: UpstreamEvidence, discovery: Discovery): Grade {
   const confirmedLevel = confirmedBy(checks, ceiling);
   // What cannot be verified is taken on the service's word. Sound refusals of other kinds suggest sound 429s.
   const suggested = Math.max(typeof declaredLevel === 'number' ? declaredLevel : 0, evidence.judged ? 1 : 0);
-  const mayHaveNoLimits = declaredLevel === 'not-applicable' && !document?.endpoints.length && !evidence.limited;
   return {
     confirmedLevel,
     declaredLevel,
     likelyLevel: Math.max(confirmedLevel, Math.min(suggested, ceiling)) as NumericLevel,
-    contradiction: mayHaveNoLimits ? null : contradictionOf(declaredLevel, firstFailed),
+    contradiction: contradictionOf(declaredLevel, firstFailed),
     checks,
     gaps: results.flatMap(({ gaps }) => gaps).sort((a, b) => PRIORITY[a.kind] - PRIORITY[b.kind] || a.level - b.level),
   };

@@ -11,9 +11,9 @@ export interface Check {
 }
 
 export interface Gap {
-  /** The level that it stands in the way of, or that the advice belongs to. */
+  /** The level that it belongs to. */
   level: 1 | 2 | 3 | 4;
-  /** `advised` never lowers a level. `unverified` needs more evidence, not a change. */
+  /** `advised` never lowers a level, nor does a fault in `extensions`. `unverified` needs more evidence, not a change. */
   kind: 'required' | 'unverified' | 'advised';
   /** Of the specification: section numbers, and security notes such as `SC-6`. */
   sections: string[];

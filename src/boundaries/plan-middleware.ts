@@ -1,17 +1,21 @@
 /** The plan's middleware. Each value is a JavaScript string literal. */
 export function middlewareSource({
+  basePath,
   discoveryPath,
   humanUrl,
   why,
-}: Record<'discoveryPath' | 'humanUrl' | 'why', string>): string {
+}: Record<'basePath' | 'discoveryPath' | 'humanUrl' | 'why', string>): string {
   return `import { readFileSync } from 'node:fs';
 
+const BASE_PATH = ${basePath};
 const DISCOVERY_PATH = ${discoveryPath};
 const GUIDANCE = { humanUrl: ${humanUrl} };
 const WHY = ${why};
 
 const discovery = JSON.parse(readFileSync(new URL('./limits.json', import.meta.url), 'utf8'));
-const segmentsOf = (path) => path.split('?')[0].toLowerCase().split('/').filter(Boolean);
+// An endpoint may be written with or without the base path.
+const withoutBase = (path) => (path.startsWith(BASE_PATH + '/') ? path.slice(BASE_PATH.length) : path);
+const segmentsOf = (path) => withoutBase(path).split('?')[0].toLowerCase().split('/').filter(Boolean);
 
 // Whose requests count together, by the limit's type. A type that is not here needs a check of its own.
 const address = (request) => request.ip ?? request.socket.remoteAddress;
@@ -30,16 +34,17 @@ const CALLERS = new Map([
 const counters = Object.values(discovery.limits).flatMap(({ endpoint, method, limits }) =>
   limits
     .filter(({ type, windowSeconds }) => CALLERS.has(type) && windowSeconds > 0)
-    .map((limit) => ({ limit, method: method.toUpperCase(), pattern: segmentsOf(endpoint), endsAt: 0, used: new Map() })),
+    .map((limit) => ({ limit, methods: method.toUpperCase().split(/[^A-Z*]+/), pattern: segmentsOf(endpoint), endsAt: 0, used: new Map() })),
 );
 
 const methodOf = (request) => (request.method === 'HEAD' ? 'GET' : request.method);
 
-function applies({ method, pattern }, request) {
+function applies({ methods, pattern }, request) {
   const segments = segmentsOf(request.url);
   const isLongEnough = pattern.at(-1) === '*' ? segments.length >= pattern.length : segments.length === pattern.length;
   const fits = (part, at) => /^[:{*]/.test(part) || part === segments[at];
-  return method === methodOf(request) && isLongEnough && pattern.every(fits);
+  const hasMethod = methods.some((method) => [methodOf(request), '*', 'ANY', 'ALL'].includes(method));
+  return hasMethod && isLongEnough && pattern.every(fits);
 }
 
 function spend(counter, request) {

@@ -1,10 +1,11 @@
 // The implementation plan. Text from the service enters its code only as JSON.
 import { visible } from '../model/wording.js';
+import { basePathOf, DISCOVERY_PATHS, isUnder } from './base-path.js';
 import type { Discovery } from './checks.js';
-import type { DocumentedEndpoint, PublishedLimit } from './discovery.js';
+import { type DocumentedEndpoint, methodsOf, type PublishedLimit } from './discovery.js';
 import type { PlanStep } from './model.js';
 import { middlewareSource } from './plan-middleware.js';
-import { DISCOVERY_PATHS, type ObservedEndpoint, type UpstreamEvidence } from './traffic.js';
+import type { ObservedEndpoint, UpstreamEvidence } from './traffic.js';
 
 const MAX_ENDPOINTS = 200;
 const ASSUMED = { maxRequests: 60, windowSeconds: 60 };
@@ -27,34 +28,48 @@ function observedLimit({ limit, windowSeconds, longestResetMs }: ObservedEndpoin
   });
 }
 
-const shapeOf = (method: string, path: string) => `${method.toUpperCase()} ${path.replace(/:\w+|\{\w+\}/g, '*')}`;
+/** What two spellings of one endpoint have in common, once for each of its methods. */
+function shapesOf(method: string, path: string, base: string): string[] {
+  const pattern = path.slice(isUnder(base, path) ? base.length : 0).replace(/:\w+|\{\w+\}/g, '*');
+  return methodsOf(method).map((each) => `${each} ${pattern}`);
+}
 
 /** What the service documents, then what it was seen to serve, then the discovery document itself. */
-function endpointsOf(documented: readonly DocumentedEndpoint[], evidence: UpstreamEvidence, discoveryPath: string) {
-  const observed = new Map([...evidence.endpoints.values()].map((each) => [shapeOf(each.method, each.route), each]));
+function endpointsOf(
+  documented: readonly DocumentedEndpoint[],
+  evidence: UpstreamEvidence,
+  discoveryPath: string,
+  base: string,
+) {
+  const observed = new Map(
+    [...evidence.endpoints.values()].map((each) => [shapesOf(each.method, each.route, base)[0], each]),
+  );
   const anyObserved = [...observed.values()].map(observedLimit).find(Boolean);
-  const byShape = new Map<string, DocumentedEndpoint>();
+  const endpoints: DocumentedEndpoint[] = [];
+  const covered = new Set<string>();
   const assumed: string[] = [];
   const add = (name: string, method: string, endpoint: string, published?: PublishedLimit[], note?: string) => {
-    const shape = shapeOf(method, endpoint);
-    if (byShape.has(shape)) return;
-    const seen = observed.get(shape);
+    const shapes = shapesOf(method, endpoint, base);
+    if (shapes.every((shape) => covered.has(shape))) return;
+    for (const shape of shapes) covered.add(shape);
+    const seen = shapes.map((shape) => observed.get(shape)).find(Boolean);
     const own = seen && observedLimit(seen);
     if (!published && !own) assumed.push(name);
     const limits = published ?? [own ?? anyObserved ?? perCaller(ASSUMED)];
-    byShape.set(shape, { name, endpoint, method, limits, note });
+    endpoints.push({ name, endpoint, method, limits, note });
   };
   for (const { name, method, endpoint, limits, note } of documented.slice(0, MAX_ENDPOINTS))
     add(name, method, endpoint, limits, note);
   for (const { method, route } of observed.values()) add(`${method} ${route}`, method, route);
   add(`GET ${discoveryPath}`, 'GET', discoveryPath, [perCaller(ASSUMED)]);
-  return { endpoints: [...byShape.values()], assumed };
+  return { endpoints, assumed };
 }
 
 export function planFor(target: URL, discovery: Discovery, evidence: UpstreamEvidence): PlanStep[] {
   const found = discovery.state === 'found' ? discovery : undefined;
-  const discoveryPath = found?.document.service ? found.path : (DISCOVERY_PATHS[0] as string);
-  const { endpoints, assumed } = endpointsOf(found?.document.endpoints ?? [], evidence, discoveryPath);
+  const base = basePathOf(target);
+  const discoveryPath = found?.document.service ? found.path : base + DISCOVERY_PATHS[0];
+  const { endpoints, assumed } = endpointsOf(found?.document.endpoints ?? [], evidence, discoveryPath, base);
   const { maxRequests, windowSeconds, description } =
     endpoints.flatMap(({ limits = [] }) => limits)[0] ?? perCaller(ASSUMED);
   const wait = Math.ceil(windowSeconds);
@@ -101,7 +116,12 @@ export function planFor(target: URL, discovery: Discovery, evidence: UpstreamEvi
       text: 'Save this beside `limits.json`. With Express, call `app.use(boundaries)` before your routes and `app.use(notFound, failed)` after them. With node:http, call `boundaries(request, response, next)`. It counts in memory and for each endpoint apart. If you have a limiter already, keep it, and take only `refuse` and the headers from here.',
       language: 'js',
       file: 'boundaries.mjs',
-      code: middlewareSource({ discoveryPath: asJson(discoveryPath), humanUrl: asJson(humanUrl), why: asJson(WHY) }),
+      code: middlewareSource({
+        basePath: asJson(base),
+        discoveryPath: asJson(discoveryPath),
+        humanUrl: asJson(humanUrl),
+        why: asJson(WHY),
+      }),
     },
   ];
 }

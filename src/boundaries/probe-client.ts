@@ -10,6 +10,7 @@ import type { Assessment } from './model.js';
 
 const MAX_REQUESTS = 5;
 export const MAX_BODY_BYTES = 1024 * 1024;
+export const BAD_INPUT = [400, 422];
 const REDIRECTS = new Set([301, 302, 303, 307, 308]);
 const DECODERS = new Map<string, () => Transform>([
   ['gzip', createUnzip],
@@ -18,10 +19,10 @@ const DECODERS = new Map<string, () => Transform>([
 ]);
 
 export interface Reply {
-  path: string;
+  url: URL;
   status: number;
   headers: HeaderMap;
-  /** Empty for a success whose body was not asked for. */
+  /** Read only for a document, a 429 and a refusal of an endpoint's input. */
   body: string;
   isWhole: boolean;
 }
@@ -88,7 +89,7 @@ export class ProbeClient {
     const location = REDIRECTS.has(reply.status) ? reply.headers.get('location') : undefined;
     if (location === undefined) return reply;
     const next = this.resolve(location, url.href);
-    if (!next) this.notes.push(`${reply.path} redirects to another origin, which the probe does not follow.`);
+    if (!next) this.notes.push(`${url.pathname} redirects to another origin, which the probe does not follow.`);
     const isNew = next && !this.sent.some(({ path }) => path === next.pathname + next.search);
     const isSamePlace = next?.pathname.replace(/\/$/, '') === url.pathname.replace(/\/$/, '');
     return isNew && (wantsBody || isSamePlace) && this.maySend ? this.get(next, wantsBody) : reply;
@@ -109,9 +110,10 @@ export class ProbeClient {
       record.status = status;
       const unread = { body: '', isWhole: false };
       let content: typeof unread = unread;
-      if (status === 429) content = await readCapped(response).catch(() => unread);
+      if (status === 429 || (!wantsBody && BAD_INPUT.includes(status)))
+        content = await readCapped(response).catch(() => unread);
       else if (wantsBody && status < 300) content = await readCapped(response).catch(undecodable);
-      return { path: record.path, status, headers: headerMap(response.rawHeaders), ...content };
+      return { url, status, headers: headerMap(response.rawHeaders), ...content };
     } catch (error) {
       const cause = signal.aborted ? `no complete answer within ${this.#timeoutMs / 1000} s` : explained(error, url);
       throw new UnreachableError(`cannot reach ${this.#origin}${record.path}: ${cause}`, { cause: error });

@@ -3,20 +3,24 @@ import { describeResponse } from '../evidence/http/response.js';
 import { upstreamOfUrl } from '../evidence/http/same-origin.js';
 import { InputError } from '../model/input-error.js';
 import { describeProblems } from '../model/validation.js';
+import { basePathOf, DISCOVERY_PATHS, isUnder, movedUnder } from './base-path.js';
 import type { Discovery } from './checks.js';
-import { type DocumentedEndpoint, readDiscovery, unreadableDocument } from './discovery.js';
+import { readDiscovery, unreadableDocument } from './discovery.js';
 import { grade } from './grade.js';
 import type { Assessment } from './model.js';
 import { planFor } from './plan.js';
 import { MAX_BODY_BYTES, ProbeClient, type Reply, UnreachableError } from './probe-client.js';
+import { callableEndpoints, sampleEndpoints } from './sampling.js';
 import { securityNotes } from './security-notes.js';
-import { DISCOVERY_PATHS, UpstreamEvidence } from './traffic.js';
+import { UpstreamEvidence } from './traffic.js';
 
 export interface ProbeOptions {
   /** Trace files or folders, as `retry-audit scan` reads them. Their refusals settle levels 1 and 3. */
   traces?: string | readonly string[] | undefined;
   /** Where the discovery document is, in place of the two standard paths. */
   limitsPath?: string | undefined;
+  /** A GET request that succeeds without credentials, such as `/orders/42`, in place of the documented endpoints. */
+  endpoint?: string | undefined;
   /** For each request. Default: 10,000. */
   timeoutMs?: number | undefined;
 }
@@ -24,14 +28,13 @@ export interface ProbeOptions {
 const optionsSchema = z.strictObject({
   traces: z.union([z.string().min(1), z.array(z.string().min(1))]).default([]),
   limitsPath: z.string().min(1).optional(),
+  endpoint: z.string().min(1).optional(),
   timeoutMs: z.number().min(1).max(600_000).default(10_000),
 });
 
 const SPECIFICATION = '1.5.0';
 const GATEWAY_FAILURES = [502, 503, 504];
 const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])([:/]|$)/i;
-/** Any of the ways in which frameworks write a parameter or a wildcard. */
-const PLACEHOLDER = /[{}<>[\]()*$\s]|[/=]:|%7b|\.\.\./i;
 
 function parseTarget(given: string | URL): URL {
   const text = String(given).trim();
@@ -42,15 +45,28 @@ function parseTarget(given: string | URL): URL {
   return url;
 }
 
-async function discover(
-  client: ProbeClient,
-  urls: readonly URL[],
-  witness: (reply: Reply) => void,
-): Promise<Discovery> {
+/** A path that the user gave starts from the root, or else from the base path. */
+function placesOf(client: ProbeClient, target: URL, path: string, name: string): [URL, ...URL[]] {
+  const url = client.resolve(path);
+  if (!url) throw new InputError(`the ${name} must be a path at ${target.origin}`);
+  const moved = movedUnder(basePathOf(target), url);
+  return moved ? [url, moved] : [url];
+}
+
+/** Where the document may be. Each group could belong to another service behind the same gateway. */
+function discoveryPlaces(client: ProbeClient, target: URL, limitsPath: string | undefined): URL[][] {
+  if (limitsPath) return placesOf(client, target, limitsPath, 'limits path').map((url) => [url]);
+  const bases = new Set([basePathOf(target), '']);
+  return [...bases].map((base) => DISCOVERY_PATHS.map((path) => new URL(target.origin + base + path)));
+}
+
+async function discover(client: ProbeClient, groups: URL[][], witness: (reply: Reply) => void): Promise<Discovery> {
   const answers: string[] = [];
-  let malformed: Discovery | undefined;
+  let malformed: Extract<Discovery, { state: 'found' }> | undefined;
   let isSettled = true;
-  for (const url of urls) {
+  for (const url of groups.flat()) {
+    // Another service's sound document must not cover for this one's faulty document.
+    if (malformed?.document.service && groups.some(([first]) => first === url)) break;
     const reply = client.maySend ? await client.get(url, true) : undefined;
     if (reply?.status === 429) witness(reply);
     // A missing or closed path settles it. A redirect that was not followed, or a failure, does not.
@@ -62,34 +78,16 @@ async function discover(
     );
     if (!reply || reply.status >= 300 || isPage) continue;
     const document = reply.isWhole
-      ? readDiscovery(reply.body, reply.headers)
+      ? readDiscovery(reply.body, reply.headers, reply.url)
       : unreadableDocument(`it is larger than the ${MAX_BODY_BYTES / 1024 / 1024} MiB that the probe reads`);
-    const found: Discovery = { state: 'found', path: url.pathname, document };
+    const found = { state: 'found' as const, path: url.pathname, document };
     if (!document.problems.length) return found;
     // A site that answers every path with its home page must not hide a real document at the other.
     if (!malformed || document.service) malformed = found;
   }
   if (client.sent.every(({ status }) => GATEWAY_FAILURES.includes(status ?? 0)))
-    throw new UnreachableError(`cannot reach the service behind ${urls[0]?.origin}: ${answers.join(', and ')}`);
+    throw new UnreachableError(`cannot reach the service behind ${groups[0]?.[0]?.origin}: ${answers.join(', and ')}`);
   return malformed ?? { state: isSettled ? 'absent' : 'unknown', detail: `${answers.join(', and ')}.` };
-}
-
-/** Asks documented endpoints until one succeeds. Their other refusals follow from the probe's lack of parameters. */
-async function sampleEndpoints(client: ProbeClient, endpoints: DocumentedEndpoint[], witness: (reply: Reply) => void) {
-  const limited = endpoints.filter(({ limits }) => limits?.length !== 0);
-  const callable = limited.flatMap(({ method, endpoint }) =>
-    method.trim().toUpperCase() === 'GET' && !PLACEHOLDER.test(endpoint) ? (client.resolve(endpoint)?.href ?? []) : [],
-  );
-  for (const href of new Set(callable)) {
-    if (!client.maySend) return;
-    try {
-      const reply = await client.get(new URL(href), false);
-      if (reply.status < 300 || reply.status === 429) return witness(reply);
-    } catch (error) {
-      if (!(error instanceof UnreachableError)) throw error;
-      return void client.notes.push(`A documented endpoint was not checked: ${error.message}.`);
-    }
-  }
 }
 
 function responseOf({ status, headers, body, isWhole }: Reply, upstream: string) {
@@ -107,35 +105,34 @@ export type TrafficReader = (
 export async function assess(url: string | URL, options: ProbeOptions, trafficIn: TrafficReader): Promise<Assessment> {
   const parsed = optionsSchema.safeParse(options);
   if (!parsed.success) throw new InputError(describeProblems(parsed.error).join('; '));
-  const { traces, limitsPath, timeoutMs } = parsed.data;
+  const { traces, limitsPath, endpoint, timeoutMs } = parsed.data;
   const target = parseTarget(url);
   const upstream = upstreamOfUrl(target);
   const client = new ProbeClient(target.origin, timeoutMs);
-  const discoveryUrls = (limitsPath ? [limitsPath] : DISCOVERY_PATHS).map((path) => {
-    const resolved = client.resolve(path);
-    if (!resolved) throw new InputError(`the limits path must be a path at ${target.origin}`);
-    return resolved;
-  });
-  if (target.pathname !== '/' && !limitsPath)
-    client.notes.push('Discovery is looked for at the root of the origin. Name another place with --limits-path.');
+  const base = basePathOf(target);
+  const documentPlaces = discoveryPlaces(client, target, limitsPath);
+  const namedEndpoints = endpoint ? [placesOf(client, target, endpoint, 'endpoint')] : undefined;
 
   const paths = [traces].flat();
   const { evidence, traffic } = paths.length
     ? await trafficIn(paths, upstream, client.notes)
     : { evidence: new UpstreamEvidence(), traffic: null };
   const witness = (reply: Reply) => {
-    const route = reply.path.split('?')[0] as string;
+    const route = reply.url.pathname;
     const response = responseOf(reply, upstream);
     evidence.add({ method: 'GET', route, response, allHeadersSeen: true });
     if (reply.status < 300 && !response.limits?.proactive) evidence.lacksHeadersWhereDocumented = true;
     if (reply.status === 429) client.notes.push(`${route} answered 429, so the probe stopped and judged that answer.`);
   };
-  const discovery = await discover(client, discoveryUrls, witness);
-  const document = discovery.state === 'found' ? discovery.document : undefined;
-  await sampleEndpoints(client, document?.endpoints ?? [], witness);
+  const discovery = await discover(client, documentPlaces, witness);
+  if (discovery.state === 'found' && !limitsPath && !isUnder(base, discovery.path))
+    client.notes.push(`${base} has no discovery document of its own, so the one at ${discovery.path} was judged.`);
+  const sample = await sampleEndpoints(client, namedEndpoints ?? callableEndpoints(client, discovery, base));
+  if (sample) witness(sample);
 
   const result = grade(evidence, discovery);
-  const plan = result.gaps.length ? planFor(target, discovery, evidence) : [];
+  const needsPlan = result.gaps.length > 0 && result.confirmedLevel !== 'not-applicable';
+  const plan = needsPlan ? planFor(target, discovery, evidence) : [];
   return {
     version: 1,
     specification: SPECIFICATION,
@@ -143,8 +140,8 @@ export async function assess(url: string | URL, options: ProbeOptions, trafficIn
     ...result,
     requests: client.sent,
     traffic,
-    // Advice alone concerns only the first step, the discovery document.
-    plan: result.gaps.every(({ kind }) => kind === 'advised') ? plan.slice(0, 1) : plan,
+    // Once every check is met, what is left concerns only the first step, the discovery document.
+    plan: result.checks.every(({ status }) => status === 'met') ? plan.slice(0, 1) : plan,
     securityNotes: securityNotes(evidence),
     notes: client.notes,
   };

@@ -1,7 +1,7 @@
 import type { Attempt, Dialect, ResponseFacts } from '../model/attempt.js';
 import type { RefusalFault } from '../model/refusal.js';
+import { DISCOVERY_PATHS } from './base-path.js';
 
-export const DISCOVERY_PATHS = ['/api/limits', '/.well-known/limits'];
 const MAX_ENDPOINTS = 20;
 
 export type Fault = RefusalFault | 'no-retry-after-header' | 'unusable-wait';
@@ -48,7 +48,7 @@ export class UpstreamEvidence {
 
   addAttempt({ request: { method, route }, response, precise }: Attempt): void {
     // Looking for the discovery document says nothing of how the service treats its callers.
-    if (response.status === 429 || !DISCOVERY_PATHS.includes(route))
+    if (response.status === 429 || !DISCOVERY_PATHS.some((path) => route.endsWith(path)))
       this.add({ method, route, response, allHeadersSeen: precise });
   }
 

@@ -11,12 +11,13 @@ interface ProbeFlags {
   format: 'markdown' | 'json';
   minLevel?: string;
   limitsPath?: string;
+  endpoint?: string;
   timeout: number;
 }
 
-async function audit(url: string, { traces, format, minLevel, limitsPath, timeout }: ProbeFlags): Promise<void> {
+async function audit(url: string, { format, minLevel, timeout, ...options }: ProbeFlags): Promise<void> {
   const timeoutMs = Math.ceil(timeout * 1000);
-  const assessment = await probe(url, { traces, limitsPath, timeoutMs }).catch((error: unknown) => {
+  const assessment = await probe(url, { ...options, timeoutMs }).catch((error: unknown) => {
     throw error instanceof UnreachableError ? new InputError(error.message) : error;
   });
   process.stdout.write(format === 'json' ? `${JSON.stringify(assessment, null, 2)}\n` : renderAssessment(assessment));
@@ -32,7 +33,7 @@ export function addProbeCommand(program: Command): void {
   program
     .command('probe')
     .description('grade a service against Graceful Boundaries, with at most five GET requests')
-    .argument('<url>', 'the service; without a scheme, https (http on loopback)')
+    .argument('<url>', 'the service, with its base path if it has one; without a scheme, https (http on loopback)')
     .option(
       '--traces <path>',
       'a trace file or folder with real refusals from this service; can be repeated',
@@ -45,6 +46,7 @@ export function addProbeCommand(program: Command): void {
       new Option('--min-level <level>', 'exit 1 if the confirmed level is lower').choices(['0', '1', '2', '3', '4']),
     )
     .option('--limits-path <path>', 'where the discovery document is, in place of the two standard paths')
+    .option('--endpoint <path>', 'a GET request that succeeds without credentials, to check the headers on')
     .option('--timeout <seconds>', 'how long each request may take', parseUpTo(600), 10)
     .action(audit);
 }

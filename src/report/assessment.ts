@@ -45,7 +45,7 @@ export function renderAssessment(assessment: Assessment): string {
     gaps.map(gapLine).join('\n') || 'None.',
     '## Implementation plan',
     ...plan.flatMap((step) => [`### ${step.title}`, prose(step.text), codeBlock(step.code, step.language)]),
-    ...(plan.length ? [] : ['Nothing needs to change.']),
+    ...(plan.length ? [] : [gaps.length ? 'Close the gaps above.' : 'Nothing needs to change.']),
     '## Security notes',
     bullets(assessment.securityNotes.map(({ id, text }) => `**${id}.** ${prose(text)}`)),
   ];

@@ -168,7 +168,7 @@ describe('bad services and input', () => {
     ['<html>home</html>', 'Publish the limits'],
     ['null', 'not a JSON object'],
     ['{"limits":[]}', 'it has no service'],
-    ['{"service":"a","limits":{"x":null}}', 'limits.x has no endpoint'],
+    ['{"service":"a","description":"b","limits":{"x":null}}', 'limits.x has no endpoint'],
     [
       JSON.stringify(discoveryOf('level-2', [{ endpoint: '/a', limits: [{ ...LIMIT, maxRequests: '10' }] }])),
       'no usable maxRequests',
@@ -180,12 +180,12 @@ describe('bad services and input', () => {
   });
 
   test('a document with any value in any place is read', () => {
-    const sound = JSON.stringify(discoveryOf('level-2'));
-    const places = ['service', 'conformance', 'limits', '0', 'endpoint', 'method', 'type', 'maxRequests'];
+    const sound = JSON.stringify({ ...discoveryOf('level-2'), extensions: {} });
+    const places = ['service', 'conformance', 'extensions', 'limits', '0', 'endpoint', 'method', 'type', 'maxRequests'];
     fc.assert(
       fc.property(fc.constantFrom(...places), fc.jsonValue(), (place, value) => {
         const text = JSON.stringify(JSON.parse(sound, (key, each) => (key === place ? value : each)));
-        const { endpoints, problems } = readDiscovery(text, new Map());
+        const { endpoints, problems } = readDiscovery(text, new Map(), new URL('http://127.0.0.1'));
         const isEmpty = JSON.stringify(value) === '{}';
         expect(problems.length + endpoints.length > 0 || isEmpty).toBe(true);
       }),
@@ -209,6 +209,7 @@ describe('bad services and input', () => {
     [['ftp://127.0.0.1'], 'not an http or https URL'],
     [['http://user:secret@127.0.0.1:1'], 'without credentials'],
     [['127.0.0.1:1', '--limits-path', '//127.0.0.1:2/limits'], 'must be a path at http://127.0.0.1:1'],
+    [['127.0.0.1:1', '--endpoint', '//127.0.0.1:2/a'], 'the endpoint must be a path at http://127.0.0.1:1'],
     [['127.0.0.1:1', '--traces', 'missing.json'], 'missing.json: no such file'],
     [['127.0.0.1:1', '--min-level', '5'], 'Allowed choices'],
   ])('%j exits 2', async (args, words) => {

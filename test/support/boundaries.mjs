@@ -22,7 +22,7 @@ export function discoveryOf(conformance, endpoints = ['/api/scan']) {
     limits: [LIMIT],
     ...(typeof each === 'string' ? { endpoint: each } : each),
   }));
-  return { service: 'Scanner', conformance, limits: { ...entries } };
+  return { service: 'Scanner', description: 'Scans sites.', conformance, limits: { ...entries } };
 }
 
 /** Serves the given paths, and a bare 404 for all others. */
