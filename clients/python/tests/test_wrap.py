@@ -7,7 +7,7 @@ from typing import Any
 
 import pytest
 from pydantic import BaseModel
-from retry_audit_guard import Context, Executed, Guard, NotExecuted
+from retry_audit_guard import Context, Executed, Guard, GuardError, NotExecuted
 from support import Proxy, lose_request, raises
 
 SESSION = object()
@@ -31,6 +31,32 @@ def test_every_spelling_of_a_call_is_one_call(guard: Guard, key: str) -> None:
         pay(key, 5, "USD")
     with raises("INVALID_INPUT"):
         guard.context()
+
+
+def test_the_decorator_works_without_parentheses(guard: Guard, key: str) -> None:
+    ran: list[int] = []
+
+    @guard.wrap
+    def pay(request_id: str, cents: int) -> int:
+        ran.append(cents)
+        return cents
+
+    @guard.wrap
+    async def refund(request_id: str, cents: int) -> int:
+        ran.append(-cents)
+        return -cents
+
+    @guard.wrap
+    def without_id(cents: int) -> None:
+        ran.append(cents)
+
+    assert pay(key, 5) == pay(key, 5) == 5
+    assert asyncio.run(refund(f"{key}:back", 5)) == asyncio.run(refund(f"{key}:back", 5)) == -5
+    with pytest.raises(GuardError, match="has no request id, so it ran nothing"):
+        without_id(5)
+    with pytest.raises(GuardError, match="wrap: expected a function"):
+        guard.wrap("pay")  # type: ignore[call-overload]
+    assert ran == [5, -5]
 
 
 def test_self_and_cls_are_not_in_the_payload(guard: Guard, key: str) -> None:

@@ -5,7 +5,7 @@ import getpass
 import os
 import ssl
 from collections.abc import Awaitable, Callable
-from typing import Any, ParamSpec, final
+from typing import Any, ParamSpec, final, overload
 from urllib.parse import urlencode
 
 from ._answers import field_of, read_gate, read_receipt
@@ -125,6 +125,10 @@ class Guard:
         settings = self._settings.but(deadline_ms, settling_ms, store_payload, redact)
         return await self._execute_async(Request(request_id, action, run, payload, gate, lookup, settings))
 
+    @overload
+    def wrap(self, function: Callable[_Parameters, Result], /) -> Callable[_Parameters, Result]: ...
+
+    @overload
     def wrap(
         self,
         *,
@@ -138,16 +142,35 @@ class Guard:
         settling_ms: float | None = None,
         store_payload: bool | None = None,
         redact: Redact | None = None,
-    ) -> Callable[[Callable[_Parameters, Result]], Callable[_Parameters, Result]]:
+    ) -> Callable[[Callable[_Parameters, Result]], Callable[_Parameters, Result]]: ...
+
+    def wrap(
+        self,
+        function: Callable[..., Any] | None = None,
+        /,
+        *,
+        action: str | None = None,
+        request_id: Callable[..., str] | None = None,
+        payload: Callable[..., object] | None = None,
+        gate: str | Callable[..., str] | None = None,
+        lookup: Callable[..., LookupAnswer | Awaitable[LookupAnswer]] | None = None,
+        restore: Callable[[Any], object] | None = None,
+        deadline_ms: float | None = None,
+        settling_ms: float | None = None,
+        store_payload: bool | None = None,
+        redact: Redact | None = None,
+    ) -> Callable[..., Any]:
         """A decorator for a plain or async function, which keeps its parameters and its result.
 
         `request_id`, `payload` and `gate` get the call's arguments, and `lookup` gets the context before them.
         `restore` rebuilds a replayed result. Where there is no result to return, the function raises a GuardError
-        whose message tells a model not to try again.
+        whose message tells a model not to try again. Without options, the parentheses may be left out.
         """
         settings = self._settings.but(deadline_ms, settling_ms, store_payload, redact)
         options = WrapOptions(action, request_id, payload, gate, lookup, restore, settings)
-        return lambda function: wrap(function, options, self._execute, self._execute_async)
+        if function is not None:
+            return wrap(function, options, self._execute, self._execute_async)
+        return lambda decorated: wrap(decorated, options, self._execute, self._execute_async)
 
     def context(self) -> Context:
         """The idempotency key and the deadline, for use inside a wrapped function."""
