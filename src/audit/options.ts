@@ -1,6 +1,15 @@
 import type { z } from 'zod';
 import { SEVERITIES, type Severity } from '../model/finding.js';
-import { DEFAULT_WINDOW, type RouteOptions, routeSchema, type WindowOptions, windowSchema } from '../model/options.js';
+import {
+  DEFAULT_WARNING_LIMIT,
+  DEFAULT_WINDOW,
+  type RouteOptions,
+  routeSchema,
+  type WarningLimit,
+  type WindowOptions,
+  warningLimitSchema,
+  windowSchema,
+} from '../model/options.js';
 import type { Zod } from '../model/validation.js';
 import { RULES } from './rules/index.js';
 
@@ -19,9 +28,16 @@ export interface AuditOptions {
   rules: RuleOptions;
   routes: RouteOptions[];
   window: WindowOptions;
+  /** For the hosts that report as they go. A report lists every finding. */
+  warningLimit: WarningLimit | false;
 }
 
-export const DEFAULT_AUDIT_OPTIONS: AuditOptions = { rules: {}, routes: [], window: DEFAULT_WINDOW };
+export const DEFAULT_AUDIT_OPTIONS: AuditOptions = {
+  rules: {},
+  routes: [],
+  window: DEFAULT_WINDOW,
+  warningLimit: DEFAULT_WARNING_LIMIT,
+};
 
 export function auditSchema(z: Zod) {
   const level = z.enum(['off', ...SEVERITIES]);
@@ -37,6 +53,7 @@ export function auditSchema(z: Zod) {
     rules: rules.default({}),
     routes: z.array(routeSchema(z)).max(1000).default([]),
     window: windowSchema(z).prefault({}),
+    warningLimit: warningLimitSchema(z).prefault({}),
   });
 }
 

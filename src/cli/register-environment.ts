@@ -28,12 +28,13 @@ function exporterFor(url: string): FindingExporter {
 
 /** The options of a processor that no code configures. */
 export function optionsFromEnvironment(): RetryAuditOptions {
-  const { rules, routes, window } = loadConfig(undefined);
+  const { rules, routes, window, warningLimit } = loadConfig(undefined);
   const exporterUrl = process.env.RETRY_AUDIT_EXPORTER_URL;
   return {
     rules,
     routes,
     window,
+    warningLimit,
     capture: flag('RETRY_AUDIT_CAPTURE', true),
     exporter: exporterUrl ? exporterFor(exporterUrl) : undefined,
     onFinding: flag('RETRY_AUDIT_LOG', false)

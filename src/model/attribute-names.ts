@@ -15,6 +15,7 @@ export const ATTRIBUTE = {
   message: 'retry_audit.message',
   fix: 'retry_audit.fix',
   fingerprint: 'retry_audit.fingerprint',
+  heldBack: 'retry_audit.held_back',
   spanId: 'retry_audit.span_id',
   related: 'retry_audit.related',
   method: 'retry_audit.method',

@@ -1,8 +1,11 @@
-import { ATTRIBUTE } from './attribute-names.js';
+import { ATTRIBUTE, FINDING_NAME } from './attribute-names.js';
 import { type Code, type Finding, severityRank } from './finding.js';
 
 /** Leaves room for a span's own events. */
 export const MAX_FINDINGS_PER_SPAN = 32;
+
+/** INFO, WARN and ERROR in OpenTelemetry's log data model. */
+const SEVERITY_NUMBERS = { info: 9, warning: 13, error: 17 };
 
 const MAX_PATH_LENGTH = 512;
 const MAX_LINE = 2 ** 31 - 1;
@@ -21,7 +24,7 @@ export function checkedCode(file: unknown, line: unknown, name: unknown): Code |
 
 /** The attributes of a finding's event or span: enough to rebuild the finding from a trace file. */
 export function findingAttributes(finding: Finding): Record<string, string | number> {
-  const { code } = finding;
+  const { code, heldBack } = finding;
   return {
     [ATTRIBUTE.rule]: finding.rule,
     [ATTRIBUTE.id]: finding.id,
@@ -36,6 +39,7 @@ export function findingAttributes(finding: Finding): Record<string, string | num
     [ATTRIBUTE.method]: finding.method,
     [ATTRIBUTE.upstream]: finding.upstream,
     [ATTRIBUTE.route]: finding.route,
+    ...(heldBack && { [ATTRIBUTE.heldBack]: heldBack }),
     ...(code && { [ATTRIBUTE.codeFile]: code.file, [ATTRIBUTE.codeLine]: code.line }),
     ...(code?.function && { [ATTRIBUTE.codeFunction]: code.function }),
   };
@@ -52,6 +56,17 @@ export function summaryAttributes(findings: readonly Finding[]): Record<string, 
 
 export function findingSpanAttributes(finding: Finding): Record<string, string | number> {
   return { ...findingAttributes(finding), ...summaryAttributes([finding]) };
+}
+
+/** A finding's log record, less its time and its span. A record is an event when it has an event name. */
+export function findingEvent(finding: Finding) {
+  return {
+    eventName: FINDING_NAME,
+    severityNumber: SEVERITY_NUMBERS[finding.severity],
+    severityText: finding.severity,
+    body: finding.message,
+    attributes: findingAttributes(finding),
+  };
 }
 
 /** The same each time, so that a backend can drop a finding span that arrives twice. */

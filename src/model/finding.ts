@@ -55,6 +55,8 @@ export interface Finding<Rule extends string = string> {
   code?: Code | undefined;
   /** In a drill, where `code` is in a shared helper: the frame above it that tells this use from the others. */
   caller?: Code | undefined;
+  /** How many earlier findings with this fingerprint were held back by `warningLimit` since the last such count. */
+  heldBack?: number | undefined;
 }
 
 export function severityRank(severity: Severity): number {

@@ -6,6 +6,8 @@ export const HOST_PATTERN = /^(\*\.)?([\w.-]+|\[[\da-fA-F:.]+\])(:\d+)?$/;
 
 export const DEFAULT_WINDOW = { maxAgeMs: 600_000, maxBytes: 32 * 1024 * 1024 };
 
+export const DEFAULT_WARNING_LIMIT = { max: 5, periodMs: 60_000 };
+
 export function routeSchema(z: Zod) {
   const name = z.string().min(1);
 
@@ -50,6 +52,17 @@ export function windowSchema(z: Zod) {
   });
 }
 
+export function warningLimitSchema(z: Zod) {
+  const limit = z.strictObject({
+    max: z.int().min(1).default(DEFAULT_WARNING_LIMIT.max),
+    periodMs: z.number().min(1000).default(DEFAULT_WARNING_LIMIT.periodMs),
+  });
+  return z
+    .union([z.literal(false), limit])
+    .describe('How many warnings with one fingerprint the processor or the sidecar reports in a period.');
+}
+
+export type WarningLimit = typeof DEFAULT_WARNING_LIMIT;
 export type RouteOptions = z.input<ReturnType<typeof routeSchema>>;
 export type KeyLocation = NonNullable<RouteOptions['key']>;
 export type WindowOptions = typeof DEFAULT_WINDOW;

@@ -159,12 +159,15 @@ test('counters follow a meter provider that is registered after the processor is
 
   const { scopeMetrics } = (await reader.collect()).resourceMetrics;
   const points = scopeMetrics[0].metrics.flatMap(({ descriptor, dataPoints }) =>
-    dataPoints.map(({ attributes, value }) => [[descriptor.name, ...Object.values(attributes)].join(' '), value]),
+    dataPoints.map(({ attributes, value }) => [
+      [descriptor.name, ...new Set(Object.values(attributes))].join(' '),
+      value,
+    ]),
   );
   const { evicted } = audit.blindSpots();
   expect(evicted).toBeGreaterThan(0);
   expect(Object.fromEntries(points)).toEqual({
-    'retry_audit.findings unsafe-retry error likely': 100,
+    'retry_audit.findings unsafe-retry error likely shop': 100,
     'retry_audit.attempts unknown': 100,
     'retry_audit.attempts succeeded': 100,
     'retry_audit.blind_spots refusal-body-not-captured': 100,
@@ -208,7 +211,7 @@ describe('as a guest', () => {
   });
 
   test("findings never push out the root's own events", async () => {
-    const audit = startAudit();
+    const audit = startAudit({ warningLimit: false });
     await audit.job((root) => {
       for (let n = 0; n < 120; n++) root.addEvent('own');
       for (let n = 0; n < 50; n++) call(audit, 500, `/orders/${n}`);

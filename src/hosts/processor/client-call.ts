@@ -1,6 +1,7 @@
 import type { Entry } from '../../audit/entry.js';
 import type { Declaration, Interval, Relatives } from '../../model/attempt.js';
 import type { Finding } from '../../model/finding.js';
+import { MAX_FINDINGS_PER_SPAN } from '../../model/finding-attributes.js';
 import type { CapturedRequest } from './captured-request.js';
 import type { CapturedRpc } from './captured-rpc.js';
 import { preciseNow } from './clock.js';
@@ -15,13 +16,22 @@ export class LocalRoot {
   /** As the auditor is told of it. Missing for the stand-in of calls that have no root in this process. */
   known: Relatives['root'];
   /** Created with the first client span below it, so that other traces cost almost nothing. */
-  waiting: { calls: Set<ClientCall>; findings: Finding[]; hasUnsettled: boolean } | undefined;
+  waiting: { calls: Set<ClientCall>; hasUnsettled: boolean } | undefined;
+  /** Findings whose own spans have gone. The next span to end in this trace takes them, since its root may never end. */
+  lateFindings: Finding[] | undefined;
 
   constructor(span: SdkSpan | undefined) {
     const spanId = span?.spanContext().spanId;
     this.span = span;
     this.inboundSpanId = span && parentIdOf(span) !== undefined ? spanId : undefined;
     this.known = spanId === undefined ? undefined : { spanId };
+  }
+
+  /** As many as fit on a span beside its own. */
+  takeLateFindings(ownCount = 0): Finding[] {
+    const taken = this.lateFindings?.splice(0, MAX_FINDINGS_PER_SPAN - ownCount) ?? [];
+    if (!this.lateFindings?.length) this.lateFindings = undefined;
+    return taken;
   }
 
   endedAt(end: number): void {

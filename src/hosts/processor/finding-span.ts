@@ -1,8 +1,8 @@
-import { type HrTime, SpanKind, SpanStatusCode, TraceFlags } from '@opentelemetry/api';
+import { SpanKind, SpanStatusCode, TraceFlags } from '@opentelemetry/api';
 import { FINDING_NAME } from '../../model/attribute-names.js';
 import type { Finding } from '../../model/finding.js';
 import { findingSpanAttributes, findingSpanId } from '../../model/finding-attributes.js';
-import type { SdkResource } from './sdk-span.js';
+import { type SdkResource, toHrTime } from './sdk-span.js';
 
 const SCOPE = { name: 'retry-audit' };
 
@@ -10,7 +10,7 @@ export type FindingSpan = ReturnType<typeof findingSpan>;
 
 /** A finished span that the exporters of every supported SDK can read, a child of the request at fault. */
 export function findingSpan(finding: Finding, atMs: number, resource: SdkResource) {
-  const time: HrTime = [Math.floor(atMs / 1000), Math.floor((atMs % 1000) * 1e6)];
+  const time = toHrTime(atMs);
   // Marked as sampled even in an unsampled trace, or backends would drop it.
   const context = { traceId: finding.traceId, spanId: findingSpanId(finding), traceFlags: TraceFlags.SAMPLED };
   return {

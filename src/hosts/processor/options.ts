@@ -5,6 +5,7 @@ import type { Finding } from '../../model/finding.js';
 import type { RouteOptions } from '../../model/options.js';
 import { STAMP_MODES, type StampMode } from '../../model/stamp.js';
 import { describeProblems, type Zod } from '../../model/validation.js';
+import type { FindingLoggerProvider } from './log-events.js';
 
 /** Any `SpanExporter` of SDK 1.30, 2.x or 3.x. */
 export interface FindingExporter {
@@ -14,7 +15,7 @@ export interface FindingExporter {
 }
 
 export interface RetryAuditOptions {
-  /** Called once for each finding. What it throws or rejects with is logged through `diag` and goes no further. */
+  /** Called once for each finding that `warningLimit` lets through. What it throws or rejects with is logged through `diag` and goes no further. */
   onFinding?: ((finding: Finding<RuleId>) => unknown) | undefined;
   /** Receives one span for each finding. Give it an instance of its own: the processor shuts it down. */
   exporter?: FindingExporter | undefined;
@@ -32,6 +33,17 @@ export interface RetryAuditOptions {
   stamp?: StampMode | undefined;
   /** Default: the global one. */
   meterProvider?: MeterProvider | undefined;
+  /** Gets a log event for each finding. Default: the global one, if there is one. `false` sends none. */
+  loggerProvider?: FindingLoggerProvider | false | undefined;
+  /** Holds back repeats of a finding below `error`, and counts them in `heldBack`. `false` reports every one. */
+  warningLimit?:
+    | false
+    | {
+        /** Findings with one fingerprint that are reported in a period. Default 5. */
+        max?: number;
+        /** Default one minute. */
+        periodMs?: number;
+      };
   rules?: RuleOptions | undefined;
   routes?: RouteOptions[] | undefined;
   window?: {
@@ -60,6 +72,7 @@ const SIMPLE_OPTIONS = new Map<string, [expected: string, test: (value: unknown)
   ['onFinding', ['a function', hasMethods('call')]],
   ['exporter', ['a SpanExporter, with export() and shutdown()', hasMethods('export', 'shutdown')]],
   ['meterProvider', ['a MeterProvider', hasMethods('getMeter')]],
+  ['loggerProvider', ['a LoggerProvider or false', (value) => value === false || hasMethods('getLogger')(value)]],
   ['secret', ['a string that is not empty', (value) => typeof value === 'string' && value !== '']],
   ['capture', ['boolean', (value) => typeof value === 'boolean']],
   ['stamp', ['"all" or "notable"', (value) => STAMP_MODES.includes(value as StampMode)]],

@@ -12,8 +12,6 @@ import { ATTRIBUTE } from '../../model/attribute-names.js';
 import type { BlindSpot, BlindSpotReason } from '../../model/blind-spot.js';
 import { CLOCK_ERROR_MS } from '../../model/comparison.js';
 import { rootOf } from '../../model/facts.js';
-import type { Finding } from '../../model/finding.js';
-import { MAX_FINDINGS_PER_SPAN } from '../../model/finding-attributes.js';
 import type { Gap } from '../../model/gaps.js';
 import { ClientCall, LocalRoot } from './client-call.js';
 import { followWallClock, preciseNow } from './clock.js';
@@ -21,6 +19,7 @@ import { Declarations } from './declarations.js';
 import { OpenCalls } from './open-calls.js';
 import { type ProcessorSettings, parseOptions, type RetryAuditOptions } from './options.js';
 import { Outlets } from './outlets.js';
+import { Reporter } from './reporter.js';
 import { ResendSites } from './resend-sites.js';
 import {
   aroundEnd,
@@ -54,6 +53,7 @@ export class RetryAuditProcessor {
   readonly #settings: ProcessorSettings;
   readonly #calls: OpenCalls;
   readonly #outlets: Outlets;
+  readonly #reporter: Reporter;
   readonly #projector: Projector;
   readonly #auditor: Auditor;
   readonly #declarations: Declarations;
@@ -80,6 +80,7 @@ export class RetryAuditProcessor {
     const settings = parseOptions(options);
     this.#settings = settings;
     this.#outlets = new Outlets(settings, (count) => this.#countBlindSpot('export-dropped', count));
+    this.#reporter = new Reporter(settings.warningLimit, this.#outlets);
     this.#projector = new Projector(settings.secret, settings.routes);
     this.#auditor = new Auditor(settings, {
       latenessMs: 0,
@@ -142,6 +143,7 @@ export class RetryAuditProcessor {
     this.#safely(() => {
       this.#abandon(() => true);
       this.#report(this.#auditor.finish());
+      this.#reporter.advance(Number.POSITIVE_INFINITY);
     });
     this.#stopped = true;
     this.#outlets.runCallback();
@@ -168,7 +170,10 @@ export class RetryAuditProcessor {
     this.#resource = span.resource;
     this.#declarations.started(span, parent);
     const isCall = mayBeActivity(span);
-    if (!isCall && !isOutgoing(span)) return;
+    if (!isCall && !isOutgoing(span)) {
+      if (root.lateFindings) this.#beforeEnd(span, (endTime) => attachFindings(span, root.takeLateFindings(), endTime));
+      return;
+    }
     const outer = parent && isOutgoing(parent as SdkSpan) ? parent : undefined;
     if (!isCall && isQuery(span)) this.#followQuery(span, inherited ?? this.#noRoot, parentContext, outer);
     else this.#follow(span, inherited ?? this.#noRoot, parentContext, !isCall, outer);
@@ -228,6 +233,7 @@ export class RetryAuditProcessor {
       this.#abandon((call) => now - call.openedAt > this.#settings.window.maxAgeMs);
       this.#catchUp();
       this.#report(this.#auditor.advance(now));
+      this.#reporter.advance(now);
     });
     this.#outlets.runCallback();
   }
@@ -250,7 +256,7 @@ export class RetryAuditProcessor {
 
   #watch(root: LocalRoot): void {
     if (root.waiting) return;
-    root.waiting = { calls: new Set(), findings: [], hasUnsettled: false };
+    root.waiting = { calls: new Set(), hasUnsettled: false };
     // A root that ended before its first request has no end left to wait for.
     if (root.span?.isRecording()) this.#beforeEnd(root.span, (endTime) => this.#finishRoot(root, endTime));
     else if (root.span) root.endedAt(toMilliseconds(root.span.endTime));
@@ -280,6 +286,7 @@ export class RetryAuditProcessor {
     const placement = this.#submit(call, attempt, now);
     this.#report(this.#auditor.advance(now), span && call);
     if (!span) return;
+    if (call.root.lateFindings) call.findings.push(...call.root.takeLateFindings(call.findings.length));
     if (placement && isStamped(placement, this.#settings.stamp, call.findings.length > 0))
       span.setAttributes(stampOf(placement, toMilliseconds(span.startTime)));
     attachFindings(span, call.findings, endTime);
@@ -305,12 +312,12 @@ export class RetryAuditProcessor {
       this.#report(this.#auditor.advance(now));
     }
     root.endedAt(end);
-    if (!waiting.findings.length && !waiting.calls.size) {
+    if (!root.lateFindings && !waiting.calls.size) {
       root.waiting = undefined;
       return;
     }
     // A span that is still open may never end, and then its findings would be on no exported span.
-    const findings = [...waiting.findings.splice(0), ...[...waiting.calls].flatMap((call) => call.findings.splice(0))];
+    const findings = [...root.takeLateFindings(), ...[...waiting.calls].flatMap((call) => call.findings.splice(0))];
     stampUnended(span, waiting.calls);
     attachFindings(span, findings, endTime);
   }
@@ -360,20 +367,14 @@ export class RetryAuditProcessor {
   }
 
   #report(detections: readonly Detection[], ending?: ClientCall): void {
-    for (const detection of detections) {
-      this.#resendSites.addCodeTo(detection.finding);
-      const waitingFindings = this.#landingPlace(detection, ending);
-      if (waitingFindings && waitingFindings.length < MAX_FINDINGS_PER_SPAN) waitingFindings.push(detection.finding);
-      this.#outlets.report(detection, this.#resource);
+    for (const { finding, entry, attempt } of detections) {
+      this.#resendSites.addCodeTo(finding);
+      const own = ending?.entry;
+      // The entries of one operation share their record of what has been reported.
+      const isRevealed = own?.reported === entry.reported && own.attempt.traceId === finding.traceId;
+      const root = this.#rootOf.get(entry.attempt.traceId === finding.traceId ? entry.attempt : attempt);
+      const call = isRevealed ? ending : this.#calls.get(finding.spanId);
+      this.#reporter.report({ finding, atMs: attempt.end, root, resource: this.#resource }, call);
     }
-  }
-
-  /** The span that is ending, if it reveals the finding; else the offending span or the root, while open. */
-  #landingPlace({ finding, entry, attempt }: Detection, ending: ClientCall | undefined): Finding[] | undefined {
-    const own = ending?.entry;
-    // The entries of one operation share their record of what has been reported.
-    if (own?.reported === entry.reported && own.attempt.traceId === finding.traceId) return ending?.findings;
-    const root = this.#rootOf.get(entry.attempt.traceId === finding.traceId ? entry.attempt : attempt);
-    return this.#calls.get(finding.spanId)?.findings ?? (root?.span && root.waiting?.findings);
   }
 }

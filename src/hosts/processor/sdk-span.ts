@@ -43,6 +43,10 @@ export function toMilliseconds([seconds, nanoseconds]: HrTime): number {
   return seconds * 1000 + nanoseconds / 1e6;
 }
 
+export function toHrTime(ms: number): HrTime {
+  return [Math.floor(ms / 1000), Math.floor((ms % 1000) * 1e6)];
+}
+
 /** Reads a time as the SDK would: a small number counts from the start of the process. */
 export function epochMilliseconds(time: TimeInput): number {
   if (Array.isArray(time)) return toMilliseconds(time);

@@ -230,10 +230,12 @@ export class Sidecar {
 
   *#advance(now: number): Steps<void> {
     yield* this.#report(this.#stream.auditor.advance(now));
+    this.#stream.releaseHeldBack(now);
   }
 
   *#finish(): Steps<void> {
     yield* this.#report(this.#stream.auditor.finish());
+    this.#stream.releaseHeldBack(Number.POSITIVE_INFINITY);
   }
 
   *#report(detections: readonly Detection[]): Steps<void> {

@@ -7,6 +7,7 @@ import { isAboutUpstream } from '../../audit/rules/index.js';
 import { Projector } from '../../evidence/projector.js';
 import { copyOf } from '../../model/memo.js';
 import type { TimedFinding } from '../../otlp/amendment.js';
+import { WarningLimiter } from '../warning-limiter.js';
 import type { Metrics } from './metrics.js';
 import { Senders } from './senders.js';
 
@@ -21,7 +22,7 @@ export interface StreamOptions {
 }
 
 export interface FindingSink {
-  /** Every finding that is made here, once. */
+  /** Every finding that is made here and is not held back, once. */
   found(tenant: string, finding: TimedFinding): void;
   /** Those of them that no batch carries. */
   late(tenant: string, finding: TimedFinding): void;
@@ -38,11 +39,16 @@ export class StreamAudit {
   /** By id, and by rule and operation: findings that are in the stream already. */
   readonly #reported = new Recent<true>(REMEMBERED_FINDINGS);
   readonly #metrics: Metrics;
+  readonly #limiter: WarningLimiter<TimedFinding & { tenant: string }>;
 
   constructor(options: StreamOptions, metrics: Metrics, sink: FindingSink) {
     const { audit, secret, latenessMs = DEFAULT_LATENESS_MS } = options;
     this.#metrics = metrics;
     this.sink = sink;
+    this.#limiter = new WarningLimiter(audit.warningLimit, (released) => {
+      sink.found(released.tenant, released);
+      sink.late(released.tenant, released);
+    });
     this.senders = new Senders(audit.window.maxAgeMs);
     this.auditor = new Auditor(audit, {
       latenessMs,
@@ -57,8 +63,13 @@ export class StreamAudit {
     );
   }
 
+  /** Takes note of a finding that an earlier audit attached. */
+  note(tenant: string, timed: TimedFinding): void {
+    if (this.#count(tenant, timed)) this.#limiter.notePassed(timed.finding, performance.now(), tenant);
+  }
+
   /** Counts a finding, whoever made it. Returns false if it was known. */
-  note(tenant: string, { finding, atMs }: TimedFinding): boolean {
+  #count(tenant: string, { finding, atMs }: TimedFinding): boolean {
     const { id, rule, operationId, severity, confidence } = finding;
     const names = [`${tenant} ${rule} ${operationId}`, `${tenant} ${id}`];
     const isNew = !names.some((name) => this.#reported.get(name));
@@ -70,12 +81,17 @@ export class StreamAudit {
     return true;
   }
 
-  /** The finding, unless it is in the stream already. */
+  /** The finding, unless it is in the stream already or is held back. */
   takeNew({ finding, attempt: { tenant = '', end } }: Detection): TimedFinding | undefined {
-    const timed = { finding, atMs: end };
-    if (!this.note(tenant, timed)) return undefined;
-    this.sink.found(tenant, timed);
-    return timed;
+    const timed = { finding, atMs: end, tenant };
+    const admitted = this.#count(tenant, timed) ? this.#limiter.admit(timed, performance.now(), tenant) : undefined;
+    if (admitted) this.sink.found(tenant, admitted);
+    return admitted;
+  }
+
+  /** Sends the counts of held-back findings whose period is over, and at Infinity all of them. */
+  releaseHeldBack(now: number): void {
+    this.#limiter.advance(now);
   }
 
   /** Sends findings on their own. */
