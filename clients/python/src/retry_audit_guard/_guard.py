@@ -131,6 +131,7 @@ class Guard:
     @overload
     def wrap(
         self,
+        /,
         *,
         action: str | None = None,
         request_id: Callable[..., str] | None = None,
