@@ -1,7 +1,20 @@
 // The one set of patches in a process. Copies of this package meet through a global symbol, so the
 // interfaces here are a contract between versions: change them only together with the symbol's name.
-import { diag } from '@opentelemetry/api';
+import { diag, type Span } from '@opentelemetry/api';
 import type { HeaderMap } from '../model/span-view.js';
+
+/** The making of a request, which ties it to its span when no header does. */
+export interface Creation {
+  readonly method: string;
+  /** A string or a URL. */
+  readonly origin: unknown;
+  readonly target: string;
+  /** On the `performance.now()` clock. */
+  readonly at: number;
+  readonly activeSpan: Span | undefined;
+  /** This request and the others that no listener has been offered yet, oldest first. */
+  allUnread(): Iterable<Creation>;
+}
 
 export interface OutgoingRequest {
   method: string;
@@ -10,6 +23,7 @@ export interface OutgoingRequest {
   headers: HeaderMap;
   /** Which instrumentation should have traced it. Older copies leave it out. */
   client?: 'undici' | 'http';
+  creation?: Creation;
 }
 
 export interface Interruption {

@@ -1,8 +1,9 @@
 import type { ClientRequest, IncomingMessage } from 'node:http';
 import type { Socket } from 'node:net';
 import { asBuffer } from './as-buffer.js';
+import { noteCreation, noteRead } from './creation.js';
 import { headerMap, responseHeaderMap } from './header-map.js';
-import { type Hub, type Interruption, observersFor, type RequestObserver } from './hub.js';
+import { type Creation, type Hub, type Interruption, observersFor, type RequestObserver } from './hub.js';
 import { patchMethod } from './patch.js';
 import { slotsOf } from './slot.js';
 import { isTracingSuppressed } from './suppression.js';
@@ -13,6 +14,13 @@ interface Tap {
 }
 
 const TAP = Symbol('retry-audit tap');
+const CREATION = Symbol('retry-audit creation');
+
+function creationOf(request: ClientRequest): Creation {
+  const slots = slotsOf<Creation>(request);
+  slots[CREATION] ??= noteCreation(request.method, `${request.protocol}//${request.getHeader('host')}`, request.path);
+  return slots[CREATION];
+}
 
 /** Byte counts and `request.start` show activity even on a refused connection; only these events do not. */
 function watchConnection(socket: Socket & { secureConnecting?: boolean }, { observers }: Tap): void {
@@ -57,13 +65,14 @@ export function patchNodeHttp(hub: Hub): void {
     let tap = slotsOf<Tap>(request)[TAP];
     if (!tap) {
       const { method, path: target } = request;
-      const wanted = !isTracingSuppressed();
+      const creation = creationOf(request);
       tap = {
-        observers: wanted
-          ? observersFor(hub, { method, target, headers: headerMap(request.getHeaders()), client: 'http' })
-          : [],
+        observers: isTracingSuppressed()
+          ? []
+          : observersFor(hub, { method, target, headers: headerMap(request.getHeaders()), client: 'http', creation }),
         response: undefined,
       };
+      noteRead(creation);
       slotsOf<Tap>(request)[TAP] = tap;
       if (isSending && request.socket) watchConnection(request.socket, tap);
     }
@@ -108,7 +117,12 @@ export function patchNodeHttp(hub: Hub): void {
   }
 
   // Not imported: loading node:http is the instrumentation's cue to patch it, and that timing is the host's.
-  const { prototype } = process.getBuiltinModule('node:http').ClientRequest;
+  const { Agent, ClientRequest } = process.getBuiltinModule('node:http');
+  const { prototype } = ClientRequest;
+  // Called by the request's constructor. A request with no such agent is noted when it is first written to.
+  patchMethod(Agent.prototype, 'addRequest', {
+    before: (_, [request]) => hub.listeners.size && request instanceof ClientRequest && creationOf(request),
+  });
   patchMethod(prototype, 'write', { after: written });
   patchMethod(prototype, 'end', { after: ended });
   // The span closes with the socket, which can be after the caller's next attempt has left.

@@ -1,8 +1,9 @@
 import { subscribe } from 'node:diagnostics_channel';
 import { addHeader } from '../model/headers.js';
 import { asBuffer } from './as-buffer.js';
+import { noteCreation, noteRead } from './creation.js';
 import { headerMap, responseHeaderMap } from './header-map.js';
-import { guarded, type Hub, observersFor, type RequestObserver } from './hub.js';
+import { type Creation, guarded, type Hub, observersFor, type RequestObserver } from './hub.js';
 import { patchMethod } from './patch.js';
 import { slotsOf } from './slot.js';
 import { isTracingSuppressed } from './suppression.js';
@@ -10,6 +11,7 @@ import { isTracingSuppressed } from './suppression.js';
 /** undici's request object, as its diagnostics channels publish it. */
 interface UndiciRequest {
   method: string;
+  origin: unknown;
   path: string;
   headers: unknown;
   body: unknown;
@@ -18,6 +20,7 @@ interface UndiciRequest {
 }
 
 interface Tap {
+  creation: Creation;
   /** Unset until the instrumentation has had its turn to add trace headers. */
   observers: RequestObserver[] | undefined;
   /** Where the body's bytes can be trusted to show. */
@@ -53,7 +56,10 @@ export function patchUndici(hub: Hub): void {
     if (!tap || tap.observers) return tap?.observers ?? [];
     const headers = headerMap(request.headers);
     addHeader(headers, 'content-length', request.contentLength);
-    tap.observers = observersFor(hub, { method: request.method, target: request.path, headers, client: 'undici' });
+    const { creation } = tap;
+    const { method, path: target } = request;
+    tap.observers = observersFor(hub, { method, target, headers, client: 'undici', creation });
+    noteRead(creation);
 
     const { body } = request;
     if (body === null || Buffer.isBuffer(body)) {
@@ -123,7 +129,13 @@ export function patchUndici(hub: Hub): void {
     const prototype = Object.getPrototypeOf(request) as object;
     if (!supported.has(prototype)) supported.set(prototype, patchInternals(prototype));
     if (supported.get(prototype) && request.method !== 'CONNECT' && !isTracingSuppressed())
-      slotsOf<Tap>(request)[TAP] = { observers: undefined, bodySource: undefined, readers: undefined, paused: false };
+      slotsOf<Tap>(request)[TAP] = {
+        creation: noteCreation(request.method, request.origin, request.path),
+        observers: undefined,
+        bodySource: undefined,
+        readers: undefined,
+        paused: false,
+      };
   });
   on('undici:client:sendHeaders', ({ request, headers }) => {
     const tap = tapOf(request);

@@ -81,7 +81,7 @@ export const BLIND_SPOT_TEXTS: Record<BlindSpotReason, Pick<BlindSpot, 'message'
   },
   unpaired: {
     message: 'Client spans could not be paired with their requests, so only their own attributes were audited.',
-    cure: 'Capture sees fetch, undici, node:http, node:https and node:http2 in Node. A mock, another runtime or a client that drops the trace header hides a request: test against a loopback server instead.',
+    cure: 'Capture sees fetch, undici, node:http, node:https and node:http2 in Node. A mock or another runtime hides a request: test against a loopback server instead. Concurrent requests to one URL may need a trace header to be told apart.',
   },
   unsampled: {
     message: 'Requests belonged to traces that the sampler dropped, and were not audited.',
@@ -89,7 +89,7 @@ export const BLIND_SPOT_TEXTS: Record<BlindSpotReason, Pick<BlindSpot, 'message'
   },
   untraced: {
     message: 'Requests were sent with no client span, and were not audited.',
-    cure: 'Register both @opentelemetry/instrumentation-http and @opentelemetry/instrumentation-undici before the clients load. If node:http is only ever imported, Node also needs --experimental-loader=@opentelemetry/instrumentation/hook.mjs.',
+    cure: 'Register both @opentelemetry/instrumentation-http and @opentelemetry/instrumentation-undici before the clients load. In an ES module, start the SDK from a file that Node loads with --import.',
   },
   'incomparable-hashes': {
     message: 'Requests that may belong together were hashed under different secrets.',
@@ -129,5 +129,5 @@ export const CURES = {
   mail: "No span shows a mail's text. Its recipient and subject tell many apart.",
   untracedUndici: 'Register @opentelemetry/instrumentation-undici, or check what its `ignoreRequestHook` leaves out.',
   untracedHttp:
-    'Register @opentelemetry/instrumentation-http before the clients load, or check what its hooks leave out. If node:http is only ever imported, Node also needs --experimental-loader=@opentelemetry/instrumentation/hook.mjs.',
+    'Register @opentelemetry/instrumentation-http before the clients load, or check what its hooks leave out. In an ES module, start the SDK from a file that Node loads with --import.',
 } as const;

@@ -78,6 +78,11 @@ export class ClientCall {
     this.declaration = declaration;
   }
 
+  share(): void {
+    this.isShared = true;
+    this.captured = undefined;
+  }
+
   /** The present moment in this span's time, which the SDK also measures from its start. */
   now(): number {
     return toMilliseconds(this.span.startTime) + performance.now() - this.openedAt;

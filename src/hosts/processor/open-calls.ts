@@ -1,6 +1,6 @@
 import { TraceFlags, trace } from '@opentelemetry/api';
 import type { OutgoingRequest, RequestObserver } from '../../capture/hub.js';
-import { hasPropagator, injectedSpan } from '../../capture/pairing.js';
+import { hasPropagator, type InjectedSpan, injectedSpan } from '../../capture/pairing.js';
 import { methodOf, peerOf, statusOf, urlOf } from '../../evidence/http/conventions.js';
 import { parseTarget, parseUrl } from '../../evidence/http/url.js';
 import type { Projector } from '../../evidence/projector.js';
@@ -12,6 +12,7 @@ import type { Gap } from '../../model/gaps.js';
 import { CapturedRequest } from './captured-request.js';
 import { CapturedRpc } from './captured-rpc.js';
 import type { ClientCall, LocalRoot } from './client-call.js';
+import { HeaderlessPairing } from './headerless-pairing.js';
 import type { ResendSites } from './resend-sites.js';
 import { parentIdOf, toMilliseconds } from './sdk-span.js';
 
@@ -37,6 +38,7 @@ export class OpenCalls {
   /** Calls with news that the auditor has not had. */
   #progressed = new Set<ClientCall>();
   #added = 0;
+  readonly #headerless = new HeaderlessPairing();
   readonly #projector: Projector;
   readonly #resendSites: ResendSites;
   readonly #blindSpots: BlindSpots;
@@ -126,26 +128,36 @@ export class OpenCalls {
   }
 
   pair(request: OutgoingRequest): CapturedRequest | undefined {
-    const { method, headers, client } = request;
-    const injected = injectedSpan(headers);
-    const call = this.get(injected?.spanId);
-    if (!call || methodOf(call.span.attributes) !== method.toUpperCase()) {
-      // With no propagator, each span is counted as unpaired when it ends.
-      if (injected && !(injected.traceFlags & TraceFlags.SAMPLED) && !call) this.#blindSpots.count('unsampled');
-      else if (injected || hasPropagator()) this.#blindSpots.count('untraced', client && UNTRACED_CURES[client]);
-      return undefined;
-    }
+    const injected = injectedSpan(request.headers);
+    const named = this.get(injected?.spanId);
+    const isNamed = named && methodOf(named.span.attributes) === request.method.toUpperCase();
+    const call = isNamed ? named : this.#findUnnamed(request, named ? undefined : injected);
+    if (!call) return undefined;
     if (call.captured || call.isShared) {
       // Two requests name one span, so it is some SDK's and neither has its own.
-      call.isShared = true;
-      call.captured = undefined;
+      call.share();
       this.#blindSpots.count('untraced');
       return undefined;
     }
     return this.#capture(call, request);
   }
 
-  /** The same for node:http2, which carries RPCs, undici's requests, and requests that no instrumentation sees. */
+  /** For a request whose trace header is missing, or names some other span. */
+  #findUnnamed({ creation, client }: OutgoingRequest, injected: InjectedSpan | undefined): ClientCall | undefined {
+    const active = creation?.activeSpan;
+    const { traceFlags = TraceFlags.SAMPLED } = injected ?? active?.spanContext() ?? {};
+    const isUnsampled = !(traceFlags & TraceFlags.SAMPLED);
+    // Most requests of a sampled service have no span, and must not pay for a search.
+    const isSought = creation && (!isUnsampled || active?.isRecording());
+    const found = isSought ? this.#headerless.find(creation, this.#bySpanId) : 'no-span';
+    if (typeof found === 'object') return found;
+    // Otherwise each of the spans is counted as unpaired when it ends.
+    if (found === 'no-span' && isUnsampled) this.#blindSpots.count('unsampled');
+    else if (found === 'no-span') this.#blindSpots.count('untraced', client && UNTRACED_CURES[client]);
+    return undefined;
+  }
+
+  /** The same as `pair` for node:http2, which carries RPCs, undici's requests, and requests that no instrumentation sees. */
   pairStream(request: OutgoingRequest): RequestObserver | undefined {
     const { method, target, headers } = request;
     const injected = injectedSpan(headers);
