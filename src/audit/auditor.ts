@@ -1,4 +1,12 @@
-import { type Attempt, changesState, isRemote, isStatement, isWrite, succeeded } from '../model/attempt.js';
+import {
+  type Attempt,
+  changesState,
+  isRemote,
+  isStatement,
+  isWrite,
+  OPAQUE_ROUTE,
+  succeeded,
+} from '../model/attempt.js';
 import type { BlindSpotReason } from '../model/blind-spot.js';
 import { CLOCK_ERROR_MS } from '../model/comparison.js';
 import type { Fact, Job, Root, Unaudited } from '../model/facts.js';
@@ -186,7 +194,8 @@ export class Auditor {
     if (known && !replaces(view, known.attempt))
       return { entry: known, isPlain: false, isRoutine: false, facts: undefined };
     if (known) this.#withdraw(known);
-    if (isRemote(view) && view.parentSpanId) {
+    // A span that shows little must not stand in for a parent that shows the request.
+    if (isRemote(view) && view.parentSpanId && view.request.route !== OPAQUE_ROUTE) {
       this.#surroundings.addBelow(view);
       const [parent] = this.#window.get(extend(traceKey(view), view.parentSpanId));
       if (parent && this.#surroundings.isWrapper(parent.attempt)) this.#withdraw(parent);

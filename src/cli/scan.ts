@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
 import type { Command } from 'commander';
-import { listTraceFiles, readTraceFile, STANDARD_INPUT } from '../hosts/scan/trace-files.js';
+import { FORMATS_READ, listTraceFiles, readTraceFile, STANDARD_INPUT } from '../hosts/scan/trace-files.js';
 import { InputError } from '../model/input-error.js';
 import { counted } from '../model/wording.js';
 import { showProgress } from './console.js';
@@ -31,7 +31,8 @@ async function scan(given: string[], flags: ReportFlags): Promise<void> {
       },
     );
   }
-  if (!scanner.spansRead) throw new InputError(`${given.join(', ') || 'standard input'}: there is no span in it`);
+  if (!scanner.spansRead)
+    throw new InputError(`${given.join(', ') || 'standard input'}: there is no span in it. ${FORMATS_READ}`);
   process.exitCode = audit.finish(given.find((path) => path !== STANDARD_INPUT) ?? audit.config.path ?? '.');
 }
 
@@ -39,7 +40,9 @@ export function addScanCommand(program: Command): void {
   addReportFlags(
     program
       .command('scan')
-      .description('audit trace files: OTLP as JSON, JSON Lines or protobuf, or JSON from Jaeger, plain or in gzip')
+      .description(
+        'audit trace files: OTLP as JSON or protobuf, or JSON from Jaeger or Zipkin, plain or in gzip or zstd',
+      )
       .argument('[paths...]', 'files and folders; - or none for standard input'),
   ).action(scan);
 }

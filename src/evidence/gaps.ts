@@ -1,6 +1,6 @@
 // What the audit misses of a client or producer span.
 
-import type { Attempt } from '../model/attempt.js';
+import { type Attempt, OPAQUE_ROUTE } from '../model/attempt.js';
 import type { Gap } from '../model/gaps.js';
 import type { SpanView } from '../model/span-view.js';
 import * as conventions from './http/conventions.js';
@@ -19,8 +19,9 @@ export function gapOf(span: SpanView, projector: Projector): Gap | undefined {
   return conventions.urlOf(attributes) ? undefined : 'http';
 }
 
-/** Whether a write with no key comes from a client that can resend it inside its span. */
+/** Whether a request is only counted, or is a write with no key that comes from a client that can resend it inside its span. */
 export function gapAround({ protocol, request, response, precise }: Attempt, span: SpanView): Gap | undefined {
+  if (request.route === OPAQUE_ROUTE) return 'http';
   if (precise || request.effect !== 'write' || request.key || response.outcome === 'not_sent') return undefined;
   // With a count of 0 nothing was resent, and any other count is a finding unless the effect is a guess.
   if (protocol === 'aws') return request.resendCount === 0 || request.resentInside ? undefined : 'retries-in-aws-sdk';

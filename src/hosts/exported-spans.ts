@@ -2,6 +2,7 @@
 
 import { attachedFindings } from '../audit/earlier-audit.js';
 import type { RuleId } from '../audit/rules/index.js';
+import { inConventions } from '../evidence/http/dialects.js';
 import type { Projector } from '../evidence/projector.js';
 import { MARKS } from '../evidence/protocols.js';
 import { ROUTINE } from '../evidence/providers/databases.js';
@@ -49,6 +50,7 @@ export function readExported(entry: SpanEntry, projector: Projector): ExportedSp
   if (!isMarked && !mayBeLocalRoot) return undefined;
   try {
     const span = entry.decode(!isMarked);
+    if (entry.kind === SPAN_KIND.client) span.attributes = inConventions(span);
     const facts = isMarked ? projector.factsOf(span, entry.kind) : [];
     if (mayBeLocalRoot) facts.push(rootOf(span, entry.kind === SPAN_KIND.server || entry.kind === SPAN_KIND.consumer));
     if (mentionsAudit) facts.push(...listedAttempts(span, projector));

@@ -6,6 +6,9 @@ export type Hash = string;
 /** The payload of a request that is known to have no body. */
 export const EMPTY_PAYLOAD: Hash = '0';
 
+/** The route of an HTTP request whose span does not show enough to compare it with another. */
+export const OPAQUE_ROUTE = '/{unknown}';
+
 /** Stands in a request's `envelope` for all that a business reference overrides. */
 export const BY_REFERENCE = '*:';
 

@@ -2,7 +2,7 @@
 
 export const GAP_CURES = {
   other: 'Spans of no known protocol need the attributes of its semantic conventions: see docs/protocols.md.',
-  http: 'HTTP client spans need `url.full`.',
+  http: 'HTTP client spans need `http.request.method`, `url.full` and an end time to be compared with each other.',
   rpc: 'Of RPC systems, only gRPC and Connect are audited. Give the others a key, or run them under the guard.',
   database:
     'A database span needs SQL in `db.query.text`. Scripts and writes to other stores are not audited: give them a unique key.',

@@ -1,5 +1,8 @@
 export const UNKNOWN_SERVICE = 'unknown_service';
 
+/** The scope of a span from one of Zipkin's own tracers, which name none. */
+export const ZIPKIN_SCOPE = 'zipkin';
+
 export const SPAN_KIND = { internal: 1, server: 2, client: 3, producer: 4, consumer: 5 } as const;
 
 /** An attribute by which a protocol's spans are recognised without being decoded. */

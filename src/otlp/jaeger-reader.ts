@@ -1,62 +1,48 @@
 // Reads the JSON that Jaeger's UI downloads, in which OpenTelemetry's fields have become tags.
 
-import { SPAN_KIND } from '../model/span-view.js';
 import { isObject, type JsonObject, numberOf, objectsIn, textOf } from './json-values.js';
-import { isMarked, isRoutine, type MarkTable, mentionsAudit } from './marks.js';
-import { checkedSpan, mayBeLocalRoot, type SpanEntry, serviceNameOf } from './spans.js';
+import type { MarkTable } from './marks.js';
+import { checkedSpan, losesFullUrl, type SpanEntry, serviceNameOf } from './spans.js';
+import { kindNamed, outlineOf, paddedId, tagValue } from './tagged-spans.js';
 
-export function isJaegerTrace(value: unknown): value is JsonObject & { traceID: unknown } {
-  return isObject(value) && 'traceID' in value && Array.isArray(value.spans);
+function isTrace(value: unknown): value is JsonObject {
+  return isObject(value) && Array.isArray(value.spans) && ('traceID' in value || 'processes' in value);
 }
 
-/** Jaeger leaves out leading zeros. */
-function idOf(value: unknown, length: number): string {
-  return /^[\da-f]+$/i.test(textOf(value) ?? '') ? String(value).toLowerCase().padStart(length, '0') : '';
+/** OpenTracing's clients record an IPv4 address as a number. */
+function dotted(address: number): string {
+  return [24, 16, 8, 0].map((shift) => (address >>> shift) & 0xff).join('.');
 }
 
-/** A list is stored as its JSON text. */
-function tagValue(value: unknown): unknown {
-  if (typeof value !== 'string' || !/^\[.*\]$/s.test(value)) return value;
-  try {
-    const list = JSON.parse(value) as unknown[];
-    return list.every((element) => typeof element !== 'object') ? list : value;
-  } catch {
-    return value;
+function readTags(list: unknown, place: () => string): Record<string, unknown> {
+  const tags = Object.create(null) as Record<string, unknown>;
+  for (const { key, value } of objectsIn(list, place)) {
+    const name = textOf(key) ?? '';
+    if (name === 'peer.ipv4' && typeof value === 'number') tags[name] = dotted(value);
+    else if (!losesFullUrl(tags, name, value)) tags[name] = tagValue(value);
   }
-}
-
-function readTags(tags: unknown, place: () => string): Record<string, unknown> {
-  return Object.fromEntries(objectsIn(tags, place).map(({ key, value }) => [textOf(key), tagValue(value)]));
+  return tags;
 }
 
 function entryOf(span: JsonObject, processes: unknown, marks: MarkTable, place: () => string): SpanEntry {
   const tags = readTags(span.tags, () => `${place()}.tags`);
-  const kind = Object.entries(SPAN_KIND).find(([name]) => name === tags['span.kind'])?.[1] ?? SPAN_KIND.internal;
+  const kind = kindNamed(tags['span.kind']);
   const name = textOf(span.operationName) ?? '';
-  const bits = Object.entries(tags).reduce(
-    (all, tag) => all | marks.bitsOfAttribute(...tag),
-    marks.bitsOfSpanName(name),
-  );
   const process = span.process ?? (isObject(processes) ? processes[textOf(span.processID) ?? ''] : undefined);
   const service = serviceNameOf(isObject(process) && process.serviceName);
   const isError = tags.error === true || tags.error === 'true' || tags['otel.status_code'] === 'ERROR';
   const hasParent = Boolean(span.parentSpanID) || (Array.isArray(span.references) && span.references.length > 0);
   return {
-    kind,
-    service,
-    isRoutine: isRoutine(bits, kind) && !isError,
-    isMarked: isMarked(bits, kind),
-    mentionsAudit: mentionsAudit(bits),
-    mayBeLocalRoot: mayBeLocalRoot(kind, hasParent),
+    ...outlineOf({ kind, service, name, tags, isError, hasParent }, marks),
     decode() {
       const references = objectsIn(span.references, () => `${place()}.references`);
       const parent = references.find(({ refType }) => refType === 'CHILD_OF')?.spanID ?? span.parentSpanID;
       const startMicroseconds = numberOf(span.startTime);
       return checkedSpan(
         {
-          traceId: idOf(span.traceID, 32),
-          spanId: idOf(span.spanID, 16),
-          parentSpanId: idOf(parent, 16),
+          traceId: paddedId(span.traceID, 32),
+          spanId: paddedId(span.spanID, 16),
+          parentSpanId: paddedId(parent, 16),
           kind,
           name,
           scope: textOf(tags['otel.scope.name'] ?? tags['otel.library.name']) ?? '',
@@ -77,9 +63,16 @@ function entryOf(span: JsonObject, processes: unknown, marks: MarkTable, place: 
   };
 }
 
-export function jaegerSpans(trace: JsonObject, marks: MarkTable): SpanEntry[] {
-  const place = `trace ${idOf(trace.traceID, 32).slice(0, 32)}, spans`;
+function spansOfTrace(trace: JsonObject, marks: MarkTable): SpanEntry[] {
+  const place = `trace ${paddedId(trace.traceID, 32).slice(0, 32)}, spans`;
   return objectsIn(trace.spans, () => place).map((span, at) =>
     entryOf(span, trace.processes, marks, () => `${place}[${at}]`),
   );
+}
+
+/** Reads an answer of Jaeger's API, a trace, or one span as its storage holds it. `undefined` for anything else. */
+export function jaegerSpans(document: JsonObject, marks: MarkTable): SpanEntry[] | undefined {
+  if ('spanID' in document && 'operationName' in document) return [entryOf(document, undefined, marks, () => 'span')];
+  const traces = [document.spans ? document : document.data].flat();
+  return traces.every(isTrace) ? traces.flatMap((trace) => spansOfTrace(trace, marks)) : undefined;
 }

@@ -3,7 +3,7 @@
 import { type Attributes, SPAN_KIND } from '../model/span-view.js';
 import type { JsonText } from './json-text.js';
 import { numberOf, textOf } from './json-values.js';
-import { MAX_PARTS, MAX_REPEATED_VALUE, MalformedError, STATUS_ERROR } from './spans.js';
+import { losesFullUrl, MAX_PARTS, MAX_REPEATED_VALUE, MalformedError, STATUS_ERROR } from './spans.js';
 
 const [QUOTE, ZERO] = [0x22, 0x30];
 const MAX_REPEATED_KEY = 48;
@@ -128,7 +128,8 @@ export function readAttributes(text: JsonText, place: () => string): Record<stri
       else if (name === 'value') value = readValue(text, false);
       else text.skip();
     }
-    if (key !== undefined && key !== '__proto__' && ++parts <= MAX_PARTS) attributes[key] = value;
+    if (key !== undefined && key !== '__proto__' && ++parts <= MAX_PARTS && !losesFullUrl(attributes, key, value))
+      attributes[key] = value;
   }
   return attributes;
 }

@@ -2,6 +2,7 @@
 
 const NAMES = [
   'result',
+  'trace',
   'resourceSpans',
   'resource',
   'scopeSpans',

@@ -181,12 +181,12 @@ class RequestReader {
     this.#marks = marks;
   }
 
-  /** @param mayBeWrapped Jaeger's own API puts a request in `result`. */
+  /** @param mayBeWrapped Jaeger's own API puts a request in `result`, and Tempo's in `trace`. */
   *request(mayBeWrapped: boolean): Steps<void> {
     const text = this.#text;
     const list = () => 'resourceSpans';
     for (let name = text.firstMember(); name; name = text.nextMember()) {
-      if (name === 'result' && mayBeWrapped) yield* this.request(false);
+      if ((name === 'result' || name === 'trace') && mayBeWrapped) yield* this.request(false);
       else if (name !== 'resourceSpans') text.skip();
       else {
         this.spans ??= [];

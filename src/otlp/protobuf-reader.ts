@@ -10,6 +10,7 @@ import {
   checkedSpan,
   type DecodedSpan,
   emptySpan,
+  losesFullUrl,
   MAX_PARTS,
   MAX_REPEATED_VALUE,
   mayBeLocalRoot,
@@ -97,7 +98,7 @@ function readAttribute(field: FieldCursor, into: Record<string, unknown>): void 
     if (cursor.tag === KEY_VALUE.key) key = cursor.repeatedText();
     else if (cursor.tag === KEY_VALUE.value) value = readValue(valueCursor.moveInto(cursor), false);
   }
-  if (key !== '__proto__') into[key] = value;
+  if (key !== '__proto__' && !losesFullUrl(into, key, value)) into[key] = value;
 }
 
 function readEvent(cursor: FieldCursor): { name: string; attributes: Attributes } {

@@ -1,5 +1,5 @@
 import { hash } from 'node:crypto';
-import { SPAN_KIND, type SpanView, UNKNOWN_SERVICE } from '../model/span-view.js';
+import { type Attributes, SPAN_KIND, type SpanView, UNKNOWN_SERVICE } from '../model/span-view.js';
 
 export const STATUS_ERROR = 2;
 const NO_SPAN_ID = '0'.repeat(16);
@@ -64,6 +64,13 @@ export class UnreadableError extends MalformedError {}
 export function serviceNameOf(value: unknown): string {
   if (typeof value !== 'string' || !value) return UNKNOWN_SERVICE;
   return value.length > MAX_SERVICE_NAME ? Buffer.from(value.slice(0, MAX_SERVICE_NAME)).toString() : value;
+}
+
+const hasSlash = (value: unknown) => typeof value === 'string' && value.includes('/');
+
+/** OpenTracing's Go client sets `http.url` twice, the second time to a bare `host:port`. */
+export function losesFullUrl(earlier: Attributes, name: string, value: unknown): boolean {
+  return name === 'http.url' && hasSlash(earlier[name]) && !hasSlash(value);
 }
 
 /** Both encodings arrive here through the nearest double, so they agree to the last bit. */

@@ -95,7 +95,7 @@ function byKind(kinds: readonly (readonly [string, number])[]): string {
 /** `3 calls not audited (2 database, 1 other)`, and the same for those that were audited only in part. */
 function shortfalls({ unaudited = {} }: Summary): string[] {
   const kinds = Object.entries(unaudited);
-  const isPartial = ([kind]: [string, number]) => kind === 'unpaired' || hidesResends(kind);
+  const isPartial = ([kind]: [string, number]) => kind === 'unpaired' || kind === 'http' || hidesResends(kind);
   const phrase = (some: [string, number][], what: string) =>
     some.length
       ? `${counted(

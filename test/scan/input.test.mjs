@@ -16,6 +16,20 @@ const json = JSON.stringify(request);
 const lines = parts.map((part) => JSON.stringify(part));
 const expected = await scan([request]);
 
+/** A zstd frame of raw blocks. The integration tests read what the Collector really compresses. */
+function zstd(content) {
+  const bytes = Buffer.from(content);
+  const parts = [Buffer.from('28b52ffd0000', 'hex')];
+  for (let at = 0; at < bytes.length; at += 1000) {
+    const [header, block] = [Buffer.alloc(3), bytes.subarray(at, at + 1000)];
+    header.writeUIntLE(block.length * 8 + Number(at + 1000 >= bytes.length), 0, 3);
+    parts.push(header, block);
+  }
+  return Buffer.concat(parts);
+}
+const afterGap = (content) => Buffer.concat([Buffer.alloc(1500), Buffer.from(content)]);
+const inFrames = (messages) => Buffer.concat(messages.map((message) => framed(message)));
+
 test('the sample has findings', () => {
   expect(expected.findings.map(({ rule }) => rule)).toEqual(['key-changed', 'retry-after-ignored']);
 });
@@ -44,6 +58,16 @@ test.each([
     'gzip in two members',
     Buffer.concat([gzipSync(lines.slice(0, 2).join('\n')), gzipSync(`\n${lines.slice(2).join('\n')}`)]),
   ],
+  ["Tempo's second API", { trace: request, metrics: {} }],
+  ['a zstd file of many frames', Buffer.concat(lines.map((line) => zstd(`${line}\n`)))],
+  ['framed protobuf in a zstd file', zstd(inFrames(parts.map((part) => encode(part))))],
+  ['JSON that is compressed message by message', inFrames(['{"resourceLogs":[]}', ...lines].map(zstd))],
+  ['protobuf that is compressed message by message', inFrames(parts.map((part) => zstd(encode(part))))],
+  ['JSON Lines after a rotation', afterGap(lines.join('\n'))],
+  ['pretty JSON after a rotation', afterGap(JSON.stringify(request, null, 1))],
+  ['framed protobuf after a rotation', afterGap(inFrames(parts.map((part) => encode(part))))],
+  ['compressed messages after a rotation', afterGap(inFrames(lines.map(zstd)))],
+  ['a rotated file that was then compressed', gzipSync(afterGap(lines.join('\n')))],
   ['protobuf', encode(request)],
   ['joined protobuf requests', Buffer.concat(parts.map((part) => encode(part)))],
   ['framed protobuf in gzip', gzipSync(Buffer.concat(parts.map((part) => framed(encode(part)))))],
@@ -54,12 +78,40 @@ test.each([
 test.each([
   ['line', `${lines.join('\n')}\n${lines[0].slice(0, 99)}`, `line ${lines.length + 1} is unfinished`],
   ['frame', Buffer.concat([framed(encode(request)), framed(encode(request)).subarray(0, 99)]), 'is unfinished'],
+  ['zstd frame', Buffer.concat([zstd(`${json}\n`), zstd(json).subarray(0, 99)]), 'zstd frame is unfinished'],
 ])("a live file's unfinished last %s is a warning", async (_, input, warning) => {
   const { findings, summary } = await scan([input]);
   expect([findings, summary.notes]).toEqual([expected.findings, [expect.stringContaining(warning)]]);
 });
 
+test.each([40, lines[0].indexOf('{"key"'), lines[0].length - 1])(
+  'a line that a rotation cut at byte %i is a warning',
+  async (cut) => {
+    const { findings, summary } = await scan([afterGap([lines[0].slice(cut), ...lines].join('\n'))], { chunkSize: 7 });
+    expect([findings, summary.notes]).toEqual([expected.findings, [expect.stringContaining('lost its start')]]);
+  },
+);
+
+test('a frame after a rotation is found whatever its length', async () => {
+  const lengths = [];
+  for (let padding = 0; padding < 256; padding++) {
+    const message = encode(requestOf([{ ...spans[0], name: 'x'.repeat(200 + padding) }]));
+    lengths.push(message.length % 256);
+    expect((await scan([afterGap(framed(message))])).summary.spansRead).toBe(1);
+  }
+  expect(lengths).toEqual(expect.arrayContaining([0, 0x0a]));
+});
+
 test.each([
+  [Buffer.alloc(2000), 'it is empty'],
+  ['PK\x03\x04 and so on', 'it is an archive'],
+  [[{ traceId: 'a1', id: 'a1', timestamp: 1, binaryAnnotations: [] }], "Zipkin's v1 JSON"],
+  [{ name: 'GET', context: { trace_id: '0x1' } }, 'console exporter'],
+  [{ traceId: 'a1', id: 'a1', timestamp: 1, kind: 2, attributes: {} }, 'no spans of Jaeger or Zipkin'],
+  [zstd(json).subarray(0, 300), 'the zstd file is cut off'],
+  [Buffer.from('28b52ffd00a8010000', 'hex'), 'zstd window is larger than the limit'],
+  [framed(zstd(json).subarray(0, 1300)), 'the message at byte 0: not valid zstd'],
+  [framed(Buffer.from(`28b52ffd0038${'02001020'.repeat(600)}`, 'hex')), 'larger than the limit of 64 MiB'],
   ['', 'it is empty'],
   [' \n', 'it holds no traces'],
   ['name,count\n', 'byte 0: not a trace file'],
@@ -78,7 +130,6 @@ test.each([
   [`{"resourceSpans":${'['.repeat(200)}`, 'nested deeper than the limit of 100'],
   [encode(request).subarray(0, 300), 'byte 300: the file is cut off'],
   [gzipSync(json).subarray(0, 300), 'the gzip file is cut off'],
-  [Buffer.from('0000002028b52ffd', 'hex'), 'zstd'],
   [Buffer.from('080000000a0000', 'hex'), 'larger than the limit of 64 MiB'],
 ])('bad input %# is refused with its place and cause', async (input, message) => {
   await expect(scan([input])).rejects.toThrow(message);

@@ -4,9 +4,27 @@ import { addHeader, NO_HEADERS } from '../../model/headers.js';
 import { Memo } from '../../model/memo.js';
 import type { Attributes, HeaderMap, SpanView } from '../../model/span-view.js';
 import { awsOperation, graphqlOperation, type NamedOperation, rpcOperation } from '../payload/named-operation.js';
-import { type ParsedUrl, parseTarget, parseUrl, upstreamOf } from './url.js';
+import { type ParsedUrl, parseTarget, parseUrl, splitAuthority, upstreamNamed, upstreamOf } from './url.js';
 
 const MAX_ERROR_TEXT = 600;
+
+/** Where Zipkin's tracers, OpenCensus and Finagle put the path. */
+export const OTHER_TARGETS = ['http.path', 'http.uri'];
+const HOSTS = ['server.address', 'net.peer.name', 'http.host'];
+/** Names come before addresses, which change from one instance of a service to the next. */
+const OTHER_PEERS = [
+  'peer.hostname',
+  'peer.host',
+  'net.sock.peer.name',
+  'peer.service',
+  'network.peer.address',
+  'net.sock.peer.addr',
+  'net.peer.ip',
+  'peer.address',
+  'peer.ipv4',
+  'peer.ipv6',
+];
+const PORTS = ['server.port', 'net.peer.port', 'peer.port', 'network.peer.port', 'net.sock.peer.port'];
 
 interface CapturedHeader {
   isRequest: boolean;
@@ -55,16 +73,25 @@ export function urlOf(attributes: Attributes): ParsedUrl | undefined {
 
   const query = attributeText(attributes, 'url.query')?.replace(/^\?/, '');
   const path = attributeText(attributes, 'url.path');
-  const target = attributeText(attributes, 'http.target') ?? (path && query ? `${path}?${query}` : path) ?? full;
-  return target === undefined ? undefined : parseTarget(peerOf(attributes), target);
+  const target =
+    attributeText(attributes, 'http.target') ??
+    (path && query ? `${path}?${query}` : path) ??
+    ((full && (splitAuthority(full)?.target ?? full)) || attributeText(attributes, ...OTHER_TARGETS));
+  return target === undefined ? undefined : (parseUrl(target) ?? parseTarget(peerOf(attributes), target));
 }
 
+/** Host and port. A peer that is named outside OpenTelemetry's conventions has a port only if the span gives one. */
 export function peerOf(attributes: Attributes): string {
   const scheme = attributeText(attributes, 'url.scheme', 'http.scheme');
-  const host = attributeText(attributes, 'server.address', 'net.peer.name');
-  if (host) return upstreamOf(host, attributeText(attributes, 'server.port', 'net.peer.port'), scheme);
-  const authority = attributeText(attributes, 'http.host') ?? 'unknown';
-  return parseUrl(`${scheme ?? 'https'}://${authority}`)?.upstream ?? upstreamOf('unknown', undefined, scheme);
+  const port = attributeText(attributes, ...PORTS);
+  const inUrl = splitAuthority(attributeText(attributes, 'url.full', 'http.url') ?? '')?.authority;
+  const addresses = [...HOSTS.map((name) => attributes[name]), inUrl, ...OTHER_PEERS.map((name) => attributes[name])];
+  for (const [at, address] of addresses.entries()) {
+    const isPortImplied = at <= HOSTS.length || scheme !== undefined;
+    const upstream = typeof address === 'string' && upstreamNamed(address, port, isPortImplied && (scheme ?? 'https'));
+    if (upstream) return upstream;
+  }
+  return upstreamOf('unknown', undefined, scheme);
 }
 
 /** `null` for an attribute that is no captured header. */

@@ -1,19 +1,29 @@
-import { isWrite } from '../../model/attempt.js';
+import { isWrite, OPAQUE_ROUTE, type RequestFacts } from '../../model/attempt.js';
 import { SPAN_KIND, type SpanView } from '../../model/span-view.js';
 import type { StampedEvidence } from '../../model/stamp.js';
 import type { Projector } from '../projector.js';
 import type { CallReader, Protocol } from '../protocol.js';
 import * as conventions from './conventions.js';
+import { COUNTED_UNDER } from './dialects.js';
 import { hookEvidenceOf } from './hook-attributes.js';
 import { describeRequest } from './request.js';
 import { describeResponse, type ObservedResponse } from './response.js';
+import { parseTarget } from './url.js';
 
 const WRITE_METHODS = ['POST', 'PATCH'];
+
+/** A request that equals no other, so that only the rules about its upstream's limits apply to it. */
+function withoutIdentity(facts: RequestFacts, unique: string): RequestFacts {
+  const unseen = { key: undefined, invocation: undefined, resendCount: undefined, core: undefined };
+  return { ...facts, ...unseen, route: OPAQUE_ROUTE, resource: OPAQUE_ROUTE, query: unique, effect: 'harmless' };
+}
 
 function describe(span: SpanView, { hasher, policies }: Projector, isOpen: boolean): StampedEvidence | undefined {
   const { attributes } = span;
   const method = conventions.methodOf(attributes);
-  const url = conventions.urlOf(attributes);
+  const countedUnder = attributes[COUNTED_UNDER];
+  const isOpaque = typeof countedUnder === 'string';
+  const url = isOpaque ? parseTarget(countedUnder, '/') : conventions.urlOf(attributes);
   if (!method || !url || conventions.isDatabaseSpan(attributes)) return undefined;
   const { request: headers, response: responseHeaders } = conventions.headersOf(attributes);
   const { facts, outcomes } = describeRequest(
@@ -48,7 +58,7 @@ function describe(span: SpanView, { hasher, policies }: Projector, isOpen: boole
     end: span.end,
     precise: false,
     secretId: hasher.secretId,
-    request: facts,
+    request: isOpaque ? withoutIdentity(facts, hasher.hash('query', span.spanId)) : facts,
     response: describeResponse(response, outcomes),
   };
 }

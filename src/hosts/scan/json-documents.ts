@@ -19,6 +19,8 @@ const [NEWLINE, SPACE, QUOTE, COMMA, OPEN_ARRAY, BACKSLASH, CLOSE_ARRAY, OPEN_OB
 ] as [number, number, number, number, number, number, number, number, number];
 /** A number or an escape that is cut in two shows as a fault this far before the end. */
 const LONGEST_TOKEN = 24;
+/** Zipkin's search gives a list of traces, each a list of spans. */
+const MAX_LISTS = 2;
 /** Joined files can have a byte-order mark before each part. */
 const BYTE_ORDER_MARK = [0xef, 0xbb, 0xbf];
 
@@ -37,7 +39,8 @@ export class JsonSplitter {
   #depth = 0;
   #inString = false;
   #escaped = false;
-  #inList = false;
+  /** How many lists are open around the documents. */
+  #inList = 0;
   #documents = 0;
   /** The start of the document that is being read. */
   #parts: Buffer[] = [];
@@ -80,7 +83,8 @@ export class JsonSplitter {
         return at;
       }
       if (byte === NEWLINE) this.#line++;
-      else if (byte === (this.#inList ? CLOSE_ARRAY : OPEN_ARRAY)) this.#inList = !this.#inList;
+      else if (byte === OPEN_ARRAY && this.#inList < MAX_LISTS) this.#inList++;
+      else if (byte === CLOSE_ARRAY && this.#inList) this.#inList--;
       else if (byte > SPACE && !(byte === COMMA && this.#inList) && !BYTE_ORDER_MARK.includes(byte)) {
         throw new MalformedError(`line ${this.#line}: expected a JSON object, and found other text`);
       }

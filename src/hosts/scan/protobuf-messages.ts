@@ -1,4 +1,5 @@
 import { MalformedError } from '../../otlp/spans.js';
+import { isZstd } from './compression.js';
 import { MAX_MESSAGE_BYTES, TOO_LARGE } from './limits.js';
 
 /**
@@ -9,6 +10,13 @@ export type Framing = 'framed' | 'bare';
 
 export const RESOURCE_SPANS_TAG = 0x0a;
 const LONGEST_HEADER = 6;
+
+/** Whether these bytes begin with a plausible length, and a message in one of the file exporter's encodings. */
+export function startsWithFrame(head: Buffer): boolean {
+  if (head.length <= 4 || (head[0] as number) > 8 || head.readUInt32BE(0) === 0) return false;
+  const message = head.subarray(4);
+  return message[0] === RESOURCE_SPANS_TAG || isZstd(message) || message.toString('latin1', 0, 10) === '{"resource';
+}
 
 /** With its header. `undefined` until the header is whole. */
 function sizeOfNext(bytes: Buffer, framing: Framing, offset: number): number | undefined {

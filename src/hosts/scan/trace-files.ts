@@ -7,6 +7,11 @@ import { ForeignError, readTraces, type TraceSink } from './trace-stream.js';
 
 export const STANDARD_INPUT = '-';
 
+export const FORMATS_READ =
+  "retry-audit reads OTLP as JSON or protobuf, Jaeger's JSON and Zipkin's v2 JSON, plain or in gzip or zstd. " +
+  'To convert another format, send it to an OpenTelemetry Collector that has its receiver and the `file` exporter, ' +
+  'or trace the program afresh with `retry-audit run -- COMMAND`.';
+
 export interface TraceFile {
   path: string;
   bytes: number;
@@ -14,7 +19,7 @@ export interface TraceFile {
   optional: boolean;
 }
 
-const TRACE_EXTENSION = /\.(json|jsonl|ndjson|pb|binpb|otlp)(\.gz)?$/i;
+const TRACE_EXTENSION = /\.(json|jsonl|ndjson|pb|binpb|otlp)(\.gz|\.zstd?)?$/i;
 const CHUNK_BYTES = 1024 * 1024;
 
 /** Expands folders, leaving out hidden entries, the audit's own files and whatever has been listed already. */
@@ -51,9 +56,9 @@ export async function listTraceFiles(
   return files;
 }
 
-function rethrow(error: unknown, name: string): never {
+function rethrow(error: unknown, name: string, advice = ''): never {
   const isUsersError = error instanceof MalformedError || (error as NodeJS.ErrnoException).syscall;
-  throw isUsersError ? new InputError(`${name}: ${causeOf(error)}`) : error;
+  throw isUsersError ? new InputError(`${name}: ${causeOf(error)}${advice}`) : error;
 }
 
 export async function readTraceFile(file: TraceFile, sink: TraceSink, onBytes: (count: number) => void): Promise<void> {
@@ -66,13 +71,18 @@ export async function readTraceFile(file: TraceFile, sink: TraceSink, onBytes: (
       yield chunk;
     }
   }
+  let wasUnderstood = false;
   try {
     await readTraces(counted(), {
-      spans: (entries) => sink.spans(entries),
+      spans(entries) {
+        sink.spans(entries);
+        wasUnderstood ||= entries.length > 0;
+      },
       warn: (text) => sink.warn(`${name}: ${text}`),
     });
   } catch (error) {
-    if (!(file.optional && error instanceof ForeignError)) rethrow(error, name);
+    const advice = error instanceof MalformedError && !wasUnderstood ? `. ${FORMATS_READ}` : '';
+    if (!(file.optional && error instanceof ForeignError)) rethrow(error, name, advice);
     sink.warn(`${name}: skipped, as it is not a trace file`);
   } finally {
     stream.destroy();
