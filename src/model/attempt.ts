@@ -7,7 +7,7 @@ export type Hash = string;
 export const EMPTY_PAYLOAD: Hash = '0';
 
 /** The route of an HTTP request whose span does not show enough to compare it with another. */
-export const OPAQUE_ROUTE = '/{unknown}';
+export const OPAQUE_ROUTE = '/(unknown)';
 
 /** Stands in a request's `envelope` for all that a business reference overrides. */
 export const BY_REFERENCE = '*:';

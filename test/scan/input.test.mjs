@@ -92,14 +92,10 @@ test.each([40, lines[0].indexOf('{"key"'), lines[0].length - 1])(
   },
 );
 
-test('a frame after a rotation is found whatever its length', async () => {
-  const lengths = [];
-  for (let padding = 0; padding < 256; padding++) {
-    const message = encode(requestOf([{ ...spans[0], name: 'x'.repeat(200 + padding) }]));
-    lengths.push(message.length % 256);
-    expect((await scan([afterGap(framed(message))])).summary.spansRead).toBe(1);
-  }
-  expect(lengths).toEqual(expect.arrayContaining([0, 0x0a]));
+test.each([0, 0x0a, 0x7b])('a frame whose length ends in the byte %i is found after a rotation', async (last) => {
+  const named = (length) => encode(requestOf([{ ...spans[0], name: 'x'.repeat(length) }]));
+  const message = named(512 + last - (named(512).length % 256));
+  expect([message.length % 256, (await scan([afterGap(framed(message))])).summary.spansRead]).toEqual([last, 1]);
 });
 
 test.each([

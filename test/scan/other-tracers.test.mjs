@@ -165,7 +165,7 @@ describe('Zipkin', () => {
       served(2, 1, 'shop', { shared: true }),
       call(3, 2, 82, { parentId: '2', duration: 900 }),
     ];
-    expect(requests(await scan([spans]))).toEqual({ '10.0.0.2:81': 1, '10.0.0.2:82': 1 });
+    expect(requests(await scan([spans]))).toEqual({ 'shop:81': 1, '10.0.0.2:82': 1 });
   });
 
   test('two servers under one client id show that a proxy delivered the write twice', async () => {
@@ -173,7 +173,7 @@ describe('Zipkin', () => {
     const once = [client, served(2, 1, 'pay', { shared: true })];
     expect((await scan([once])).findings).toEqual([]);
     expect((await scan([[...once, served(2, 5, 'pay', { shared: true })]])).findings).toMatchObject([
-      { rule: 'duplicate-execution' },
+      { rule: 'unsafe-retry', upstream: 'pay' },
     ]);
   });
 

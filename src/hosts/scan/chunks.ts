@@ -17,3 +17,8 @@ export async function peek(chunks: Chunks): Promise<[head: Buffer, whole: Chunks
   }
   return [head.subarray(0, HEAD_BYTES), whole()];
 }
+
+/** A protobuf request starts with the byte that is also a line feed, but text has no other control bytes. */
+export function looksBinary(head: Buffer): boolean {
+  return head.some((byte) => byte < 0x20 && byte !== 0x09 && byte !== 0x0a && byte !== 0x0d);
+}

@@ -1,6 +1,6 @@
 // logrotate's `copytruncate` empties a file under a Collector that goes on writing where it was, behind a gap of NULs.
 
-import { type Chunks, peek } from './chunks.js';
+import { type Chunks, looksBinary, peek } from './chunks.js';
 import { MAX_MESSAGE_BYTES } from './limits.js';
 import { RESOURCE_SPANS_TAG, startsWithFrame } from './protobuf-messages.js';
 
@@ -19,6 +19,7 @@ async function* pastGap(chunks: Chunks): Chunks {
 function isFrame(bytes: Buffer): boolean {
   if (!startsWithFrame(bytes)) return false;
   if (bytes[4] !== RESOURCE_SPANS_TAG) return true;
+  if (!looksBinary(bytes.subarray(4))) return false;
   const varint = bytes.subarray(5, 6 + bytes.subarray(5).findIndex((byte) => byte < 0x80));
   const fieldLength = varint.reduceRight((length, byte) => length * 128 + (byte & 0x7f), 0);
   return 1 + varint.length + fieldLength <= bytes.readUInt32BE(0);

@@ -9,7 +9,7 @@ import { protobufSpans } from '../../otlp/protobuf-reader.js';
 import { MalformedError, type SpanEntry } from '../../otlp/spans.js';
 import { isZipkinSpan, isZipkinVersion1, ZipkinTraces } from '../../otlp/zipkin-reader.js';
 import { MARK_TABLE } from '../exported-spans.js';
-import { type Chunks, peek } from './chunks.js';
+import { type Chunks, looksBinary, peek } from './chunks.js';
 import { gunzipped, isGzip, isZstd, unzstd, unzstdMessage } from './compression.js';
 import { type JsonDocument, JsonSplitter } from './json-documents.js';
 import { type Framing, protobufMessages, RESOURCE_SPANS_TAG, startsWithFrame } from './protobuf-messages.js';
@@ -93,11 +93,6 @@ async function readMessages(chunks: Chunks, framing: Framing, sink: TraceSink): 
       splitter.end();
     });
   }
-}
-
-/** A bare request starts with the byte that is also a line feed, but text has no other control bytes. */
-function looksBinary(head: Buffer): boolean {
-  return head.some((byte) => byte < 0x20 && byte !== 0x09 && byte !== 0x0a && byte !== 0x0d);
 }
 
 /** @throws MalformedError naming the place and the cause. */
