@@ -1,6 +1,6 @@
 import type { ClientRequest, IncomingMessage } from 'node:http';
 import type { Socket } from 'node:net';
-import { asBuffer } from './as-buffer.js';
+import { asBodyBytes } from './as-buffer.js';
 import { noteCreation, noteRead } from './creation.js';
 import { headerMap, responseHeaderMap } from './header-map.js';
 import { type Creation, type Hub, type Interruption, observersFor, type RequestObserver } from './hub.js';
@@ -81,13 +81,13 @@ export function patchNodeHttp(hub: Hub): void {
 
   function written(request: ClientRequest, args: unknown[]): void {
     const observers = tapOf(request)?.observers ?? [];
-    const bytes = observers.length ? asBuffer(args[0], args[1]) : undefined;
+    const bytes = observers.length ? asBodyBytes(args[0], args[1]) : undefined;
     if (bytes) for (const observer of observers) observer.requestBody(bytes);
   }
 
   function ended(request: ClientRequest, args: unknown[]): void {
     const observers = tapOf(request)?.observers ?? [];
-    const bytes = observers.length ? asBuffer(args[0], args[1]) : undefined;
+    const bytes = observers.length ? asBodyBytes(args[0], args[1]) : undefined;
     for (const observer of observers) observer.requestEnd(bytes);
   }
 

@@ -1,5 +1,5 @@
 import type { ClientHttp2Session, ClientHttp2Stream, IncomingHttpHeaders } from 'node:http2';
-import { asBuffer } from './as-buffer.js';
+import { asBodyBytes } from './as-buffer.js';
 import { headerMap } from './header-map.js';
 import { type Hub, type Interruption, observersFor, type RequestObserver } from './hub.js';
 import { patchMethod } from './patch.js';
@@ -38,7 +38,7 @@ function patchStreams(prototype: object): void {
   patchMethod<ClientHttp2Stream>(prototype, 'write', {
     after(stream, [chunk, encoding]) {
       const tap = tapOf(stream);
-      const bytes = tap && asBuffer(chunk, encoding);
+      const bytes = tap && asBodyBytes(chunk, encoding);
       if (bytes) for (const observer of tap.observers) observer.requestBody(bytes);
     },
   });
@@ -46,7 +46,7 @@ function patchStreams(prototype: object): void {
     after(stream, [chunk, encoding]) {
       // Closing a stream ends it too, however much of the body is still to come.
       const tap = stream.closed || stream.aborted ? undefined : tapOf(stream);
-      for (const observer of tap?.observers ?? []) observer.requestEnd(asBuffer(chunk, encoding));
+      for (const observer of tap?.observers ?? []) observer.requestEnd(asBodyBytes(chunk, encoding));
     },
   });
   // A `data` listener would start the stream flowing before the application is ready for it.

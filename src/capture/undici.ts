@@ -1,6 +1,6 @@
 import { subscribe } from 'node:diagnostics_channel';
 import { addHeader } from '../model/headers.js';
-import { asBuffer } from './as-buffer.js';
+import { asBodyBytes } from './as-buffer.js';
 import { noteCreation, noteRead } from './creation.js';
 import { headerMap, responseHeaderMap } from './header-map.js';
 import { type Creation, guarded, type Hub, observersFor, type RequestObserver } from './hub.js';
@@ -97,7 +97,7 @@ export function patchUndici(hub: Hub): void {
       patchEither(['onBodySent'], {
         before(request, [chunk]) {
           const observers = bodyObservers(request);
-          const bytes = observers.length ? asBuffer(chunk) : undefined;
+          const bytes = observers.length ? asBodyBytes(chunk) : undefined;
           if (bytes) for (const observer of observers) observer.requestBody(bytes);
         },
       }),

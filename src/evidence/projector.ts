@@ -111,6 +111,8 @@ export class Projector {
    */
   project(span: SpanView, live?: LiveEvidence): Attempt | undefined {
     const reader = readerOf(span.attributes);
+    const url = reader?.id === 'http' && !this.policies.isEmpty ? conventions.urlOf(span.attributes) : undefined;
+    if (url && !live?.captured && this.policies.ignores(reader?.methodOf(span.attributes) ?? '', url)) return undefined;
     const evidence =
       reader && (live?.captured ? this.#fromCapture(span, live.captured) : this.#fromSpan(span, reader, live));
     if (!reader || !evidence) return undefined;
@@ -128,7 +130,6 @@ export class Projector {
     }
     if (this.policies.isEmpty) return attempt;
 
-    const url = reader.id === 'http' ? conventions.urlOf(span.attributes) : undefined;
     const path = live?.captured?.path ?? url?.path ?? attempt.request.route;
     const policy = this.policies.for({ ...attempt.request, path });
     attempt.request = applyToRequest(attempt, policy);

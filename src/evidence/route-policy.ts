@@ -81,7 +81,11 @@ function compile({ host, method, path, operation, ...settings }: RouteOptions): 
 export class RoutePolicies {
   readonly #routes: CompiledRoute[];
 
+  /** A request's URL cannot then show that it is ignored. */
+  readonly #auditsByOperation: boolean;
+
   constructor(routes: readonly RouteOptions[]) {
+    this.#auditsByOperation = routes.some(({ operation, ignore }) => operation && ignore === false);
     this.#routes = routes.map(compile);
   }
 
@@ -91,6 +95,11 @@ export class RoutePolicies {
 
   forUrl(method: string, { upstream, path }: ParsedUrl): RoutePolicy {
     return this.isEmpty ? NO_POLICY : this.for({ method, upstream, path });
+  }
+
+  /** Whether a request is ignored whatever its body says, so that nothing of it need be read. */
+  ignores(method: string, url: ParsedUrl): boolean {
+    return !this.#auditsByOperation && this.forUrl(method, url).ignore === true;
   }
 
   for(subject: RouteSubject): RoutePolicy {

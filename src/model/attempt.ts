@@ -9,6 +9,13 @@ export const EMPTY_PAYLOAD: Hash = '0';
 /** The route of an HTTP request whose span does not show enough to compare it with another. */
 export const OPAQUE_ROUTE = '/(unknown)';
 
+/** Leads the hash of a body so large that only its start, its end and its length were hashed. */
+export const PARTIAL_MARK = '~';
+
+export function isPartial(payload: Hash | undefined): boolean {
+  return payload?.startsWith(PARTIAL_MARK) === true;
+}
+
 /** Stands in a request's `envelope` for all that a business reference overrides. */
 export const BY_REFERENCE = '*:';
 

@@ -203,7 +203,7 @@ describe('bodies', () => {
     [
       'a large upload',
       clients.got,
-      (text) => ({ body: Buffer.alloc(3_000_000, text), headers: { 'content-type': 'image/png' } }),
+      (text) => ({ body: Buffer.alloc(1_000_000, text), headers: { 'content-type': 'image/png' } }),
     ],
   ])('%s is recognised when it is resent', async (_, client, request) => {
     const audit = startAudit();

@@ -1,6 +1,6 @@
 // What rules ask about two attempts of one operation.
 
-import { type Attempt, BY_REFERENCE, EMPTY_PAYLOAD } from '../../model/attempt.js';
+import { type Attempt, BY_REFERENCE, EMPTY_PAYLOAD, isPartial } from '../../model/attempt.js';
 import {
   areReruns,
   compareInvocations,
@@ -141,6 +141,8 @@ export function unseenInLink(earlier: Attempt, later: Attempt): string[] {
     unseen.push(
       requestsDiffer(earlier, later) ? 'what differs between the payloads' : 'the payloads, which may differ',
     );
+  else if (isPartial(later.request.payload))
+    unseen.push('the middle of the payloads, which are too large to hash whole');
   if (!areReruns(earlier, later) && freshFields(earlier, later).some((name) => /^event[-_]?id$/i.test(name)))
     unseen.push('whether the event id is made for each attempt, or names another event');
   const source = later.declaration?.source;

@@ -1,3 +1,4 @@
+import { BodyClip } from './body-clip.js';
 import { coreOf } from './body-core.js';
 import { FieldScanner } from './field-scanner.js';
 import { type BodyContext, type BodyDigest, digestStructuredBody, NO_BODY } from './small-body.js';
@@ -34,13 +35,14 @@ class BoundaryFilter {
   }
 }
 
-/** Turns a request body into its digest as it is written, holding at most 16 KB of it. */
+/** Turns a request body into its digest as it is written, holding at most 32 KB of it. */
 export class BodyDigester {
   #held: Buffer[] = [];
   #heldBytes = 0;
   #scanner: FieldScanner | undefined;
   readonly #context: BodyContext;
   readonly #multipart: BoundaryFilter | undefined;
+  readonly #clip = new BodyClip((bytes) => (this.#multipart ? this.#multipart.write(bytes) : this.#accept(bytes)));
 
   constructor(context: BodyContext) {
     this.#context = context;
@@ -49,13 +51,14 @@ export class BodyDigester {
   }
 
   write(chunk: Buffer): void {
-    if (this.#multipart) this.#multipart.write(chunk);
-    else this.#accept(chunk);
+    this.#clip.write(chunk);
   }
 
   end(): BodyDigest {
+    this.#clip.end();
     this.#multipart?.end();
-    if (this.#scanner) return this.#scanner.end();
+    const large = this.#scanner?.end();
+    if (large) return { ...large, payload: this.#clip.marked(large.payload) };
     if (!this.#heldBytes) return NO_BODY;
     const whole = this.#held.length === 1 ? (this.#held[0] as Buffer) : Buffer.concat(this.#held);
     const digest = digestStructuredBody(whole, this.#context);

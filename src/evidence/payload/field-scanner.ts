@@ -1,12 +1,13 @@
 import type { StreamingHash } from '../hasher.js';
 import { KEY_DIRECTIVE, KEY_FIELDS, type KeyCarrier } from '../providers/keys.js';
+import { TAIL_BYTES } from './body-clip.js';
 import { type FoundKey, foundKey, keyFieldCarrier } from './keys.js';
 import { combineOperations, graphqlOperation, type NamedOperation, rpcOperation } from './named-operation.js';
 import type { BodyContext, BodyDigest } from './small-body.js';
 import { statementInHead } from './statement-fields.js';
 
-/** Past this, a body is only hashed. */
-const SCAN_LIMIT = 1024 * 1024;
+/** Searching costs some ten times what hashing does, so only this much of the start is searched, and the tail. */
+const SCAN_LIMIT = 48 * 1024;
 /** No match is longer, so holding back this much makes the result independent of chunking. */
 const LONGEST_MATCH = 512;
 const MAX_KEYS = 64;
@@ -56,7 +57,9 @@ export class FieldScanner {
   #pending = '';
   #head = '';
   #consumed = 0;
-  #scanning: boolean;
+  readonly #isReadable: boolean;
+  #isPastStart = false;
+  #hasSkipped = false;
   readonly #keys: { carrier: KeyCarrier; value: string }[] = [];
   #isRpc = false;
   #rpc: NamedOperation | undefined;
@@ -66,32 +69,30 @@ export class FieldScanner {
   constructor(context: BodyContext) {
     this.#context = context;
     this.#hash = context.hasher.stream('payload');
-    this.#scanning = !context.encoded && !MEDIA.test(context.contentType) && !UNREADABLE.test(context.contentType);
+    this.#isReadable = !context.encoded && !MEDIA.test(context.contentType) && !UNREADABLE.test(context.contentType);
     // So that a form's first field looks like its others.
-    if (this.#scanning) this.#pending = '&';
+    if (this.#isReadable) this.#pending = '&';
   }
 
   write(chunk: Buffer): void {
-    if (!this.#scanning) {
+    if (!this.#isReadable) {
       this.#hash.update(chunk);
       return;
     }
     if (this.#head.length < HEAD_BYTES) this.#head += chunk.toString('latin1', 0, HEAD_BYTES - this.#head.length);
-    const room = SCAN_LIMIT + LONGEST_MATCH - this.#consumed - this.#pending.length;
-    this.#pending += chunk.toString('latin1', 0, room);
-    this.#scanUpTo(this.#pending.length - LONGEST_MATCH);
-    if (chunk.length <= room) return;
-    this.#scanning = false;
-    this.#emit(this.#pending);
-    this.#pending = '';
-    this.#hash.update(chunk.subarray(room));
+    const room = this.#isPastStart ? 0 : SCAN_LIMIT + LONGEST_MATCH - this.#consumed - this.#pending.length;
+    if (room) {
+      this.#pending += chunk.toString('latin1', 0, room);
+      this.#scanUpTo(this.#pending.length - LONGEST_MATCH);
+    }
+    if (chunk.length > room) this.#keepTail(chunk.subarray(room));
   }
 
   end(): BodyDigest {
     if (this.#isRpc || this.#pending.includes('"jsonrpc"')) this.#pending = this.#pending.replace(TRAILING_ID, '"id"');
     this.#scanUpTo(this.#pending.length);
     const { encoded, contentType } = this.#context;
-    const sawAll = this.#scanning || (!encoded && MEDIA.test(contentType));
+    const sawAll = this.#isReadable ? !this.#hasSkipped : !encoded && MEDIA.test(contentType);
     return {
       payload: this.#hash.finish(),
       key: this.#key() ?? (sawAll ? null : undefined),
@@ -99,6 +100,17 @@ export class FieldScanner {
       statement: statementInHead(this.#head),
       deduplicated: this.#fifo,
     };
+  }
+
+  /** Holds back the last bytes, to be searched at the end. Those before them are only hashed. */
+  #keepTail(chunk: Buffer): void {
+    this.#isPastStart = true;
+    const excess = Math.max(0, this.#pending.length + chunk.length - TAIL_BYTES);
+    const fromChunk = Math.max(0, excess - this.#pending.length);
+    this.#hasSkipped ||= excess > 0;
+    this.#emit(this.#pending.slice(0, excess));
+    this.#hash.update(chunk.subarray(0, fromChunk));
+    this.#pending = this.#pending.slice(excess) + chunk.toString('latin1', fromChunk);
   }
 
   #scanUpTo(limit: number): void {

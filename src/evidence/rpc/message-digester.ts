@@ -1,4 +1,5 @@
 import type { StreamingHash } from '../hasher.js';
+import { BodyClip } from '../payload/body-clip.js';
 import { digestBody } from '../payload/body-digester.js';
 import type { BodyContext } from '../payload/small-body.js';
 import { digestMessage, type MessageDigest } from './message.js';
@@ -15,12 +16,17 @@ export class MessageDigester {
   #heldBytes = 0;
   #stream: StreamingHash | undefined;
   readonly #context: BodyContext;
+  readonly #clip = new BodyClip((bytes) => this.#accept(bytes));
 
   constructor(context: BodyContext) {
     this.#context = context;
   }
 
   write(chunk: Buffer): void {
+    this.#clip.write(chunk);
+  }
+
+  #accept(chunk: Buffer): void {
     this.#heldBytes += chunk.length;
     if (this.#heldBytes > HELD_LIMIT) this.#streamed().update(chunk);
     // Copied, because the application may reuse its buffer.
@@ -28,13 +34,14 @@ export class MessageDigester {
   }
 
   end(): MessageDigest {
+    this.#clip.end();
     const { contentType, encoded, declaredKey, sentAt, hasher } = this.#context;
     const body = Buffer.concat(this.#held);
     const isFramed = FRAMED.test(contentType);
     const isOnePlainFrame =
       body.length >= FRAME_BYTES && body[0] === 0 && body.readUInt32BE(1) === body.length - FRAME_BYTES;
     if (this.#stream || encoded || (isFramed && !isOnePlainFrame))
-      return { payload: this.#streamed().finish(), key: undefined };
+      return { payload: this.#clip.marked(this.#streamed().finish()), key: undefined };
     const message = isFramed ? body.subarray(FRAME_BYTES) : body;
     if (!contentType.includes('json')) return digestMessage(message, declaredKey, sentAt, hasher);
     const { payload, core, key } = digestBody(message, { ...this.#context, contentType: 'application/json' });

@@ -8,7 +8,7 @@ import { BodyDigester, digestBody } from '../../evidence/payload/body-digester.j
 import { type BodyDigest, NO_BODY } from '../../evidence/payload/small-body.js';
 import type { CapturedEvidence } from '../../evidence/projector.js';
 import type { RoutePolicy } from '../../evidence/route-policy.js';
-import { isWrite, type RequestFacts } from '../../model/attempt.js';
+import { isPartial, isWrite, type RequestFacts } from '../../model/attempt.js';
 import { NO_HEADERS } from '../../model/headers.js';
 import type { HeaderMap } from '../../model/span-view.js';
 import { BodyPrefix } from './body-prefix.js';
@@ -196,7 +196,7 @@ export class CapturedRequest implements RequestObserver {
   }
 
   #describe({ method, url, headers, policy, hasher }: CaptureSetup, body: BodyDigest | undefined): DescribedRequest {
-    const size = body ? this.#bytesSeen : wholeNumber(headers.get('content-length'));
+    const size = body && !isPartial(body.payload) ? this.#bytesSeen : wholeNumber(headers.get('content-length'));
     return describeRequest(
       { method, url, headers, headersComplete: true, body, size, sentAt: this.#start },
       policy,

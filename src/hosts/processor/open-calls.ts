@@ -182,6 +182,7 @@ export class OpenCalls {
     const { hasher, policies } = this.#projector;
     if (effectOfRpc(target.slice(1)).effect === 'harmless') return undefined;
     const url = parseTarget(peerOfRpc(call.span.attributes), target);
+    if (policies.ignores(RPC_METHOD, url)) return undefined;
     call.rpc ??= new CapturedRpc({
       url,
       headers,
@@ -192,12 +193,13 @@ export class OpenCalls {
     return call.rpc.nextTry();
   }
 
-  #capture(call: ClientCall, { method, target, headers }: OutgoingRequest): CapturedRequest {
+  #capture(call: ClientCall, { method, target, headers }: OutgoingRequest): CapturedRequest | undefined {
     const { attributes } = call.span;
     const url =
       (target.startsWith('/') ? undefined : parseUrl(target)) ??
       parseTarget(urlOf(attributes)?.upstream ?? peerOf(attributes), target);
     const { hasher, policies } = this.#projector;
+    if (policies.ignores(method, url)) return undefined;
     call.captured = new CapturedRequest({
       method: method.toUpperCase(),
       url,
