@@ -44,7 +44,7 @@ const PARTS = {
     const KINDS = {
       'a write': {},
       'a keyed write to a path with an id': { keyed: true, withId: true },
-      'a write of unknown outcome': { status: 500, count: 3000 },
+      'a write of unknown outcome': { status: 500 },
     };
     for (const [name, details] of Object.entries(KINDS)) {
       await withServices(async ([service]) => {

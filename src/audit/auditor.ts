@@ -299,7 +299,7 @@ export class Auditor {
   }
 
   #openQuestions(attempt: Attempt): readonly Entry[] {
-    return this.#window.entries(OPEN_QUESTIONS.keyOf(attempt));
+    return this.#window.someEntries(OPEN_QUESTIONS.keyOf(attempt));
   }
 
   #withdraw(entry: Entry): void {

@@ -16,6 +16,8 @@ import { RANK, type Window } from './window.js';
 
 /** Looking through all that is unsettled is done at most this often. */
 const SWEEP_INTERVAL_MS = 500;
+/** In an outage, all but this many of the settled writes in doubt are kept as text. */
+const AWAKE_DOUBTS = 64;
 const NOT_YET = { at: Number.POSITIVE_INFINITY, waitMs: Number.POSITIVE_INFINITY, dueAt: Number.POSITIVE_INFINITY };
 
 export interface JudgeSettings {
@@ -47,6 +49,8 @@ export class Judge {
   readonly #index = new EntryIndex();
   /** Since the rules last ran. */
   readonly #changed = new Set<Entry>();
+  /** The latest writes that were still in doubt when they were settled. */
+  readonly #settledDoubts: Entry[] = [];
   #lateFactAt = Number.NEGATIVE_INFINITY;
   #sweptAt = Number.NEGATIVE_INFINITY;
   readonly #detections: Detection[] = [];
@@ -91,7 +95,7 @@ export class Judge {
 
   /** @param until Judges what is due by then, in place of what is due now. */
   advance(until?: number): Detection[] {
-    const { window, linker, latenessMs } = this.#parts;
+    const { window, linker, latenessMs, replays } = this.#parts;
     const time = until ?? window.now;
     linker.relink();
     for (const [entry, since] of this.#waiting) {
@@ -103,7 +107,12 @@ export class Judge {
     const candidates = [...(sweeps ? this.#unsettled.keys() : this.#changed)];
     if (this.#changed.size) this.#changed.clear();
     const due = candidates.filter((entry) => (this.#unsettled.get(entry)?.dueAt ?? Number.NaN) <= time);
-    for (const entry of due.sort(compareEntries)) this.settle(entry, false);
+    for (const entry of due.sort(compareEntries)) {
+      this.settle(entry, false);
+      // A replay is told of each operation's end, for which it needs the entry itself.
+      if (entry.rank === RANK.doubtfulWrite && !replays) this.#settledDoubts.push(entry);
+      if (this.#settledDoubts.length > AWAKE_DOUBTS) this.#putToSleep(this.#settledDoubts.shift() as Entry);
+    }
     return this.#detections.splice(0);
   }
 
@@ -126,6 +135,15 @@ export class Judge {
     const settlement = this.#unsettled.get(entry);
     this.remove(entry);
     if (settlement && (!isEvicted || settlement.waitMs === 0)) this.#run(entry, settlement.at);
+  }
+
+  /** A lone write with nothing left to judge is needed again only if a resend or a read asks for it. */
+  #putToSleep(entry: Entry): void {
+    const { window } = this.#parts;
+    const { attempt } = entry;
+    const isAlone = entry.rank === RANK.doubtfulWrite && entry.attemptCount === 1 && !entry.next;
+    const isDone = !this.#waiting.has(entry) && !this.#unsettled.has(entry) && !attempt.provisional;
+    if (isAlone && isDone && !window.readAt.has(attempt)) window.keepDormant(entry, RANK.doubtfulWrite);
   }
 
   #schedule(entry: Entry): void {

@@ -2,10 +2,12 @@ import type { Interval } from '../model/attempt.js';
 import type { IndexKey } from './index-key.js';
 
 const PAGE_BYTES = 16 * 1024;
-/** A record: its size, its number of keys, whether it was taken, when it was added, its times, a link for each key, and its text. */
-const [SIZE, KEY_COUNT, TAKEN, ADDED_AT, START, END, LINKS] = [0, 2, 3, 4, 12, 20, 28] as const;
-/** A link: the key, the address of the next older link in its bucket, and its place among its record's links. */
-const [NEXT, BACK, LINK_BYTES] = [8, 16, 17] as const;
+/** A record: its size, its number of keys, whether it was taken, its reports, when it was added, its times, a link for each key, and its text. */
+const [SIZE, KEY_COUNT, TAKEN, REPORTS, ADDED_AT, START, END, LINKS] = [0, 2, 3, 4, 8, 16, 24, 32] as const;
+/** A link: the key, the distance back to the next older link in its bucket, and its place among its record's links. */
+const [NEXT, BACK, LINK_BYTES] = [8, 12, 13] as const;
+const MAX_DISTANCE = 2 ** 32 - 1;
+const LINKS_PER_BUCKET = 2;
 /** A record with more keys, or a longer text, is refused. */
 const MAX_KEYS = 32;
 /** These keep a search constant in cost, however many records share a key. */
@@ -18,6 +20,8 @@ export interface QueuedRecord extends Interval {
   keys: IndexKey[];
   addedAt: number;
   text: string;
+  /** A bit for each rule that has reported on it. */
+  reports: number;
 }
 
 export type Wanted = (start: number, end: number) => boolean;
@@ -48,7 +52,7 @@ export class RecordQueue {
   }
 
   /** Returns false for a record that is too large to be kept this way. */
-  add(keys: readonly IndexKey[], addedAt: number, times: Interval, text: string): boolean {
+  add(keys: readonly IndexKey[], addedAt: number, times: Interval, text: string, reports = 0): boolean {
     if (keys.length > MAX_KEYS || text.length > MAX_TEXT) return false;
     const textAt = LINKS + keys.length * LINK_BYTES;
     const page = this.#pageWithRoom(textAt + 3 * text.length);
@@ -57,6 +61,7 @@ export class RecordQueue {
     view.setUint16(start + SIZE, size, true);
     view.setUint8(start + KEY_COUNT, keys.length);
     view.setUint8(start + TAKEN, 0);
+    view.setInt32(start + REPORTS, reports, true);
     view.setFloat64(start + ADDED_AT, addedAt, true);
     view.setFloat64(start + START, times.start, true);
     view.setFloat64(start + END, times.end, true);
@@ -69,7 +74,7 @@ export class RecordQueue {
     page.used += size;
     this.size++;
     this.#links += keys.length;
-    if (this.#links > this.#buckets.length) this.#growBuckets();
+    if (this.#links > LINKS_PER_BUCKET * this.#buckets.length) this.#growBuckets();
     return true;
   }
 
@@ -126,8 +131,13 @@ export class RecordQueue {
 
   #link(view: DataView, link: number, pageAddress: number): void {
     const bucket = (view.getFloat64(link, true) >>> 0) & (this.#buckets.length - 1);
-    view.setFloat64(link + NEXT, this.#buckets[bucket] as number, true);
+    this.#point(view, link, pageAddress + link, this.#buckets[bucket] as number);
     this.#buckets[bucket] = pageAddress + link;
+  }
+
+  /** Makes the link at an address lead to another, or nowhere if that one has gone. */
+  #point(view: DataView, link: number, address: number, next: number): void {
+    view.setUint32(link + NEXT, next < this.#oldest || address - next > MAX_DISTANCE ? 0 : address - next, true);
   }
 
   #search(key: IndexKey, wanted: Wanted | undefined, limit: number, removes: boolean): readonly QueuedRecord[] {
@@ -139,13 +149,14 @@ export class RecordQueue {
       const page = this.#pageAt(address);
       const { view } = page;
       const link = address % PAGE_BYTES;
-      const next = view.getFloat64(link + NEXT, true);
+      const distance = view.getUint32(link + NEXT, true);
+      const next = distance ? address - distance : NONE;
       const start = link - LINKS - view.getUint8(link + BACK) * LINK_BYTES;
       const hasKey = view.getFloat64(link, true) === key;
       if (hasKey && view.getUint8(start + TAKEN)) {
         // A link to a record that was taken is cut out of the chain when it is next met.
         if (newer === NONE) this.#buckets[bucket] = next;
-        else this.#pageAt(newer).view.setFloat64((newer % PAGE_BYTES) + NEXT, next, true);
+        else this.#point(this.#pageAt(newer).view, newer % PAGE_BYTES, newer, next);
       } else {
         newer = address;
         if (hasKey && (!wanted || wanted(view.getFloat64(start + START, true), view.getFloat64(start + END, true)))) {
@@ -168,7 +179,8 @@ export class RecordQueue {
       start + LINKS + keys.length * LINK_BYTES,
       start + view.getUint16(start + SIZE, true),
     );
-    return { keys, addedAt: number(ADDED_AT), start: number(START), end: number(END), text };
+    const reports = view.getInt32(start + REPORTS, true);
+    return { keys, addedAt: number(ADDED_AT), start: number(START), end: number(END), text, reports };
   }
 
   #growBuckets(): void {

@@ -18,7 +18,7 @@ const KEY_BYTES = 130;
 
 /** The attempts of one rank, oldest first. Entries form a linked list, because deleting a Set's first is slow. */
 class Shelf {
-  /** Attempts that succeeded and have met no other, as nearly all have, are kept as text until they are needed. */
+  /** Attempts that have met no other and have nothing left to judge, as nearly all, are kept as text until they are needed. */
   readonly dormant = new RecordQueue();
   oldest: Entry | undefined;
   newest: Entry | undefined;
@@ -34,7 +34,10 @@ class Shelf {
 }
 
 export function entryOf(record: QueuedRecord): Entry {
-  return Object.assign(new Entry(unpackAttempt(record.text, record)), { keys: record.keys });
+  const entry = new Entry(unpackAttempt(record.text, record));
+  entry.keys = record.keys;
+  entry.markReported(record.reports);
+  return entry;
 }
 
 export interface Eviction {
@@ -71,12 +74,18 @@ export class Window {
     return this.#shelves.reduce((bytes, shelf) => bytes + shelf.bytes, 0);
   }
 
-  /** The attempts of a partition that are not dormant, in end order. */
+  /** The attempts of a partition, without the dormant ones that simply succeeded. In end order. */
   entries(key: IndexKey): readonly Entry[] {
-    return this.#index.get(key);
+    return this.get(key, RANK.doubtfulWrite);
   }
 
-  /** The same, once its dormant attempts have become entries: those from this rank up, for whose times `wakes` holds. */
+  /** The same, but the dormant writes in doubt stay dormant if the partition has anything else. */
+  someEntries(key: IndexKey): readonly Entry[] {
+    const awake = this.#index.get(key);
+    return awake.length ? awake : this.entries(key);
+  }
+
+  /** The attempts of a partition, once its dormant attempts have become entries: those from this rank up, for whose times `wakes` holds. */
   get(key: IndexKey, lowestRank: number = RANK.spare, wakes?: Wanted): readonly Entry[] {
     for (let rank = lowestRank; rank < this.#shelves.length; rank++) {
       const { dormant } = this.#shelves[rank] as Shelf;
@@ -113,10 +122,13 @@ export class Window {
     this.#entries++;
   }
 
-  /** @param facts The attempt's stamp, if it has been encoded already. */
+  /** Stores an entry as text, or turns a stored one into text. @param facts The attempt's stamp, if it has been encoded already. */
   keepDormant(entry: Entry, rank: number, facts?: string): void {
     const { dormant } = this.#shelves[rank] as Shelf;
-    if (!dormant.add(entry.keys, this.now, entry.attempt, packAttempt(entry.attempt, facts))) this.keep(entry, rank);
+    const text = packAttempt(entry.attempt, facts);
+    const keptAt = entry.isInWindow ? entry.keptAt : this.now;
+    if (dormant.add(entry.keys, keptAt, entry.attempt, text, entry.ownReports)) this.remove(entry);
+    else this.keep(entry, rank);
   }
 
   remove(entry: Entry): void {

@@ -18,8 +18,15 @@ test('it behaves as a plain list does, across pages and as its table grows', () 
       let list = [];
       steps.forEach(({ add, length, take }, now) => {
         if (add) {
-          list.push({ keys: add, addedAt: now, start: now + 0.5, end: -now, text: 'é'.repeat(length) });
-          queue.add(add, now, { start: now + 0.5, end: -now }, 'é'.repeat(length));
+          list.push({
+            keys: add,
+            addedAt: now,
+            start: now + 0.5,
+            end: -now,
+            text: 'é'.repeat(length),
+            reports: -now | 1,
+          });
+          queue.add(add, now, { start: now + 0.5, end: -now }, 'é'.repeat(length), -now | 1);
         } else if (take !== undefined) {
           expect(queue.find(take)).toEqual(list.filter(({ keys }) => keys.includes(take)));
           expect(queue.take(take)).toEqual(list.filter(({ keys }) => keys.includes(take)));

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
-import { expect, test } from 'vitest';
-import { attempt as a, audit, feed, newAuditor, numbered } from '../support/attempts.mjs';
+import { describe, expect, test } from 'vitest';
+import { attempt as a, audit, feed, newAuditor, numbered, ROOT_ID } from '../support/attempts.mjs';
 
 const SMALL = { window: { maxBytes: 200_000 } };
 const range = (count) => Array.from({ length: count }, (_, n) => n);
@@ -124,4 +124,47 @@ test('a read that excuses a resend outlives a flood of other reads', () => {
   expect(audit([a(0, 10, 'timeout'), a(20, 30, 200, { method: 'GET' }), ...reads, a(9000, 9010, 200)], SMALL)).toEqual(
     [],
   );
+});
+
+describe('in an outage', () => {
+  const lost = (n) => a(n * 20, n * 20 + 10, 504, { trace: `${n + 1}`, path: `/orders/{${n}}/pay`, payload: `p${n}` });
+  const LATER = 60_000;
+
+  /** 2,000 writes are lost, each under a root of its own that then ends. */
+  function afterOutage() {
+    const auditor = newAuditor();
+    const findings = numbered(range(2000).map(lost)).flatMap((write) => {
+      auditor.add(write, write.end);
+      auditor.add({ ...write, kind: 'root', spanId: ROOT_ID, parentSpanId: undefined }, write.end);
+      return auditor.advance(write.end);
+    });
+    expect(findings).toHaveLength(2000);
+    const next = (attempts) =>
+      attempts.flatMap((each, n) => {
+        auditor.add({ ...each, spanId: `a${n}`.padStart(16, '0') }, each.end);
+        return auditor.advance(each.end).map(({ finding }) => finding);
+      });
+    return { auditor, next };
+  }
+
+  const resendOfFirst = a(LATER, LATER + 10, 200, { trace: 'f', path: '/orders/{0}/pay', payload: 'p0' });
+
+  test('a settled write in doubt takes under 600 bytes', () => {
+    const { attempts, estimatedBytes } = afterOutage().auditor.held;
+    expect(attempts).toBe(2000);
+    expect(estimatedBytes / attempts).toBeLessThan(600);
+  });
+
+  test('the resend of the oldest is still found, and nothing is reported twice', () => {
+    const { auditor, next } = afterOutage();
+    expect(next([resendOfFirst])).toMatchObject([
+      { rule: 'unsafe-retry', related: [{ spanId: '1'.padStart(16, '0') }] },
+    ]);
+    expect(auditor.finish()).toEqual([]);
+  });
+
+  test('a read before that resend still settles the write', () => {
+    const read = a(LATER - 50, LATER - 40, 200, { trace: 'f', method: 'GET', path: '/orders/{0}' });
+    expect(afterOutage().next([read, resendOfFirst])).toEqual([]);
+  });
 });
