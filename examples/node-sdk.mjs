@@ -1,5 +1,4 @@
 // A NodeSDK set-up that keeps its exporter:  node --import ./examples/node-sdk.mjs app.js
-// If the app only ever imports node:http, add --experimental-loader=@opentelemetry/instrumentation/hook.mjs
 import { OTLPTraceExporter } from '@opentelemetry/exporter-trace-otlp-http';
 import { HttpInstrumentation } from '@opentelemetry/instrumentation-http';
 import { UndiciInstrumentation } from '@opentelemetry/instrumentation-undici';
@@ -17,4 +16,7 @@ const sdk = new NodeSDK({
 });
 sdk.start();
 
-process.once('beforeExit', () => sdk.shutdown().catch(console.error));
+// Sends the last spans. If the app handles SIGTERM itself, it decides when to exit.
+const stop = () => sdk.shutdown().catch(console.error);
+process.once('beforeExit', stop);
+process.once('SIGTERM', () => process.listenerCount('SIGTERM') || stop().then(() => process.exit(143)));

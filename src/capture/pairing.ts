@@ -1,6 +1,6 @@
 import { propagation, ROOT_CONTEXT, type SpanContext, type TextMapGetter, trace } from '@opentelemetry/api';
 import type { HeaderMap } from '../model/span-view.js';
-import { hasSentry } from './has-sentry.js';
+import { hasSentry } from './sentry.js';
 
 const TRACEPARENT = /-([\da-f]{16})-([\da-f]{2})$/;
 const SENTRY_TRACE = /-([\da-f]{16})(?:-([01]))?$/;

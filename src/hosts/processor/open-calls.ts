@@ -1,6 +1,7 @@
 import { TraceFlags, trace } from '@opentelemetry/api';
 import type { OutgoingRequest, RequestObserver } from '../../capture/hub.js';
 import { hasPropagator, type InjectedSpan, injectedSpan } from '../../capture/pairing.js';
+import { isToSentry } from '../../capture/sentry.js';
 import { methodOf, peerOf, statusOf, urlOf } from '../../evidence/http/conventions.js';
 import { parseTarget, parseUrl } from '../../evidence/http/url.js';
 import type { Projector } from '../../evidence/projector.js';
@@ -143,7 +144,11 @@ export class OpenCalls {
   }
 
   /** For a request whose trace header is missing, or names some other span. */
-  #findUnnamed({ creation, client }: OutgoingRequest, injected: InjectedSpan | undefined): ClientCall | undefined {
+  #findUnnamed(
+    { creation, client, target }: OutgoingRequest,
+    injected: InjectedSpan | undefined,
+  ): ClientCall | undefined {
+    if (isToSentry(target)) return undefined;
     const active = creation?.activeSpan;
     const { traceFlags = TraceFlags.SAMPLED } = injected ?? active?.spanContext() ?? {};
     const isUnsampled = !(traceFlags & TraceFlags.SAMPLED);

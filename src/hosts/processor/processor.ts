@@ -2,6 +2,7 @@ import { type Context, diag, ROOT_CONTEXT, SpanKind, SpanStatusCode, type TimeIn
 import { Auditor, isStamped, type Placement, stampOf } from '../../audit/auditor.js';
 import type { Detection } from '../../audit/rule-set.js';
 import type { RuleId } from '../../audit/rules/index.js';
+import { cueHttpInstrumentation } from '../../capture/imported-http.js';
 import { listenToRequests, listenToStreams } from '../../capture/install.js';
 import { hasPropagator } from '../../capture/pairing.js';
 import { slotsOf } from '../../capture/slot.js';
@@ -96,6 +97,7 @@ export class RetryAuditProcessor {
     });
     this.#watch(this.#noRoot);
     if (this.#stopped) return;
+    cueHttpInstrumentation();
     const isRead = (header: string) => roleOf(header).isReadInResponse;
     if (settings.capture)
       this.#stopCapture = [

@@ -33,7 +33,7 @@ export interface ReadableSdkSpan {
   /** SDK 2 and later. */
   readonly parentSpanContext?: SpanContext;
   /** SDK 1. */
-  readonly parentSpanId?: string;
+  readonly parentSpanId?: string | undefined;
   spanContext(): SpanContext;
 }
 

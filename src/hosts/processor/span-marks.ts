@@ -1,4 +1,6 @@
 import type { TimeInput } from '@opentelemetry/api';
+import { hasSentry } from '../../capture/sentry.js';
+import { slotsOf } from '../../capture/slot.js';
 import { isWrite, type ResponseFacts } from '../../model/attempt.js';
 import { ATTRIBUTE, FINDING_NAME } from '../../model/attribute-names.js';
 import type { Finding } from '../../model/finding.js';
@@ -29,10 +31,21 @@ export function stampUnended(root: SdkSpan, calls: Iterable<ClientCall>): void {
   if (listed.length) root.setAttribute(ATTRIBUTE.unended, listed);
 }
 
+/** Findings that any processor has put on a span, in a slot that every copy of this package shares. */
+const ATTACHED = Symbol.for('retry-audit.findings.v1');
+
 export function attachFindings(span: SdkSpan, findings: readonly Finding[], endTime: TimeInput | undefined): void {
   if (!findings.length) return;
-  span.setAttributes(summaryAttributes(findings));
-  const room = Math.min(MAX_FINDINGS_PER_SPAN, SDK_EVENT_LIMIT - span.events.length);
-  for (const finding of findings.slice(0, Math.max(0, room)))
+  const earlier = slotsOf<Finding[]>(span)[ATTACHED] ?? [];
+  const fresh = findings.filter(({ id }) => !earlier.some((other) => other.id === id));
+  const all = [...earlier, ...fresh];
+  slotsOf<Finding[]>(span)[ATTACHED] = all;
+  const summary = summaryAttributes(all);
+  span.setAttributes(summary);
+  // Sentry drops a span's events.
+  const worst = hasSentry() && all.find(({ severity }) => severity === summary[ATTRIBUTE.severity]);
+  if (worst) span.setAttributes({ [ATTRIBUTE.message]: worst.message, [ATTRIBUTE.fix]: worst.fix });
+  const room = Math.min(MAX_FINDINGS_PER_SPAN - earlier.length, SDK_EVENT_LIMIT - span.events.length);
+  for (const finding of fresh.slice(0, Math.max(0, room)))
     span.addEvent(FINDING_NAME, findingAttributes(finding), endTime);
 }
