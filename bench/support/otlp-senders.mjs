@@ -4,13 +4,15 @@ import { connect, createServer } from 'node:http2';
 
 const agent = new Agent({ keepAlive: true, timeout: 4000 });
 
+const refusal = (status) => Object.assign(new Error(`got ${status}`), { status });
+
 export function httpSender(url, headers) {
   return (body) =>
     new Promise((resolve, reject) => {
       const sent = request(`${url}/v1/traces`, { method: 'POST', agent, headers }, (response) => {
         response
           .resume()
-          .on('end', () => (response.statusCode === 200 ? resolve() : reject(new Error(`got ${response.statusCode}`))));
+          .on('end', () => (response.statusCode === 200 ? resolve() : reject(refusal(response.statusCode))));
       });
       sent.on('error', reject).end(body);
     });

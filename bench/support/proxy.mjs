@@ -1,10 +1,11 @@
-// One side of the sidecar's benchmark:  proxy.mjs sidecar|bytes HTTP_URL GRPC_URL
+// One side of the sidecar's benchmark:  proxy.mjs sidecar|bytes HTTP_URL GRPC_URL [FLAG...]
 import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
 import { Agent, createServer, request } from 'node:http';
 import { answersOk, freeEndpoint, waitFor } from '../../test/integration/components/processes.mjs';
 import { cpuMicroseconds, serveAsWorker } from './measure.mjs';
 
-const [kind, httpUrl, grpcUrl] = process.argv.slice(2);
+const [kind, httpUrl, grpcUrl, ...flags] = process.argv.slice(2);
 
 async function startByteProxy() {
   const agent = new Agent({ keepAlive: true });
@@ -20,7 +21,7 @@ async function startByteProxy() {
   return server.address().port;
 }
 
-/** The command itself, with its defaults, in this process so that its CPU time can be asked for. */
+/** The command itself, in this process so that its CPU time and peak memory can be asked for. */
 async function startSidecar() {
   const address = await freeEndpoint();
   process.argv.splice(
@@ -33,10 +34,18 @@ async function startSidecar() {
     httpUrl,
     '--forward-grpc',
     grpcUrl,
+    ...flags,
   );
   await import('../../dist/cli/main.js');
   await waitFor('the sidecar', () => answersOk(`http://${address}/healthz`));
   return Number(address.split(':')[1]);
 }
 
-serveAsWorker(await (kind === 'sidecar' ? startSidecar() : startByteProxy()), cpuMicroseconds);
+/** From Linux itself, since `maxRSS` starts at the parent's. */
+function peakMegabytes() {
+  return Math.round((/VmHWM:\s*(\d+)/.exec(readFileSync('/proc/self/status', 'utf8'))[1] * 1024) / 1e6);
+}
+
+serveAsWorker(await (kind === 'sidecar' ? startSidecar() : startByteProxy()), (question) =>
+  question === 'cpu' ? cpuMicroseconds() : peakMegabytes(),
+);

@@ -55,14 +55,14 @@ function requestAttributes(index) {
 }
 
 /** The first trace resends a write after a 502. */
-export function templateBatch(clientShare) {
-  const spans = Array.from({ length: SPANS_PER_BATCH }, (_, index) => {
+export function templateBatch(clientShare, length = SPANS_PER_BATCH) {
+  const spans = Array.from({ length }, (_, index) => {
     const [trace, position] = [Math.floor(index / SPANS_PER_TRACE), index % SPANS_PER_TRACE];
     const isClient =
       position > 0 &&
       position <=
         Math.floor((trace + 1) * SPANS_PER_TRACE * clientShare) - Math.floor(trace * SPANS_PER_TRACE * clientShare);
-    const start = trace * 20 + position * 30;
+    const start = Math.floor((trace * 20 * SPANS_PER_BATCH) / length) + position * 30;
     return {
       traceId: TRACE_MARK + hex(trace + 1, 24),
       spanId: hex(index + 1, 16),
@@ -80,6 +80,17 @@ export function templateBatch(clientShare) {
       },
     ],
   };
+}
+
+/** Every span is a write that got a 502, each in a trace of its own whose root never comes. */
+export function outageBatch(length) {
+  const batch = templateBatch(0, length);
+  for (const [index, span] of batch.resourceSpans[0].scopeSpans[0].spans.entries()) {
+    const attributes = { ...requestAttributes(1), 'url.full': `https://api.example/v1/orders/${index}/pay` };
+    const ids = { traceId: TRACE_MARK + hex(index + 1, 24), parentSpanId: 'f'.repeat(16) };
+    Object.assign(span, ids, { name: 'HTTP', kind: 3, attributes: keyValues(attributes) });
+  }
+  return batch;
 }
 
 function placesOf(bytes, pattern) {

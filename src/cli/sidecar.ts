@@ -1,9 +1,10 @@
 import { validateHeaderName, validateHeaderValue } from 'node:http';
 import { setFlagsFromString } from 'node:v8';
-import { type Command, InvalidArgumentError } from 'commander';
+import { type Command, InvalidArgumentError, Option } from 'commander';
 import { DEFAULT_LATENESS_MS } from '../audit/auditor.js';
 import { Sidecar } from '../hosts/sidecar/sidecar.js';
 import { causeOf, InputError } from '../model/input-error.js';
+import { STAMP_MODES, type StampMode } from '../model/stamp.js';
 import { counted } from '../model/wording.js';
 import { loadConfig } from './config.js';
 import { printProblem } from './console.js';
@@ -20,6 +21,7 @@ interface SidecarFlags extends ListenFlags {
   forwardCa?: string;
   forwardCert?: string;
   forwardKey?: string;
+  stamp: StampMode;
   timeout: number;
   lateness: number;
   drainTimeout: number;
@@ -95,6 +97,7 @@ async function serve(flags: SidecarFlags): Promise<void> {
     forwardTls,
     timeoutMs: flags.timeout * 1000,
     latenessMs: flags.lateness * 1000,
+    stamp: flags.stamp,
     sideEndpoint: flags.findingsUrl && { url: flags.findingsUrl, headers: findingsHeaders() },
     tenantHeaders: (flags.tenantHeader ?? []).flatMap((names) => names.split(/\s*,\s*/)),
     maxBodyBytes: Math.floor(flags.maxBodyMib * MIB),
@@ -121,6 +124,11 @@ export function addSidecarCommand(program: Command): void {
     .option('--forward-grpc <url>', "the collector's OTLP/gRPC URL, for what arrives over gRPC", parseBaseUrl)
     .option('--findings-url <url>', 'an OTLP/HTTP base URL that gets a span for each finding too', parseBaseUrl)
     .addOption(configOption())
+    .addOption(
+      new Option('--stamp <spans>', "which spans get the audit's attributes: notable leaves out plain successes")
+        .choices(STAMP_MODES)
+        .default('all'),
+    )
     .option(
       '--tenant-header <names...>',
       'the headers that tell tenants apart (default: all that look like credentials or tenant ids)',

@@ -4,6 +4,7 @@ import selfsigned from 'selfsigned';
 import { Agent, fetch as undiciFetch } from 'undici';
 import { expect, onTestFinished, test } from 'vitest';
 import { encode } from '../support/otlp-protobuf.mjs';
+import { attributesOf } from '../support/otlp-receiver.mjs';
 import { scratch, start } from '../support/processes.mjs';
 import { CLI, cli, clientSpan, requestOf, resend } from '../support/scanning.mjs';
 import { eventually, exportOverGrpc, post, startHttpCollector } from '../support/sidecar.mjs';
@@ -28,11 +29,36 @@ test('it listens on loopback, and on SIGTERM finishes its requests and sends wha
   const inProgress = post(sidecar.url, requestOf([clientSpan(2, 0, 502)]));
   await eventually(() => expect(collector.received).toHaveLength(1));
   sidecar.child.kill('SIGTERM');
-  await eventually(async () => expect((await fetch(`${sidecar.url}/healthz`).catch(() => ({}))).status).not.toBe(200));
+  await eventually(async () => expect((await fetch(`${sidecar.url}/healthz`)).status).toBe(503));
   release();
   expect((await inProgress).status).toBe(200);
   expect(await sidecar.done).toMatchObject({ code: 0, stdout: '' });
   expect(collector.findings()).toMatchObject([{ rule: 'unresolved-outcome', as: 'span' }]);
+});
+
+test.each([
+  ['is too slow for', 503],
+  ['refuses', 400],
+])('when the collector %s the last findings, it says how many are left and exits 1', async (_, status) => {
+  const collector = await startHttpCollector(() => collector.received.length > 1 && { status });
+  const sidecar = await startCommand('--forward', collector.url, '--drain-timeout', '0.3');
+  await post(sidecar.url, requestOf([clientSpan(2, 0, 502), clientSpan(2, 0, 502, { trace: 2, path: '/refunds' })]));
+  sidecar.child.kill('SIGTERM');
+  expect(await sidecar.done).toMatchObject({ code: 1, stderr: expect.stringContaining('2 findings unsent') });
+});
+
+test('with --stamp notable, only failures, repeats and findings are stamped', async () => {
+  const collector = await startHttpCollector();
+  const sidecar = await startCommand('--forward', collector.url, '--stamp', 'notable');
+  const plain = ['GET', 'POST'].map((method, at) => clientSpan(4 + at, 300, 200, { method, path: '/notes' }));
+  await post(sidecar.url, requestOf([...resend(), ...plain]));
+  expect(collector.spans().map((span) => 'retry_audit.evidence' in attributesOf(span))).toEqual([
+    true,
+    true,
+    false,
+    false,
+  ]);
+  expect(collector.findings()).toMatchObject([{ rule: 'unsafe-retry', as: 'event' }]);
 });
 
 test('TLS with client certificates works on both sides, for HTTP and gRPC', async () => {

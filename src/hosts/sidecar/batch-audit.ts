@@ -1,4 +1,4 @@
-import { auditOrderOf, type Placement, stampOf } from '../../audit/auditor.js';
+import { auditOrderOf, isStamped, type Placement, stampOf } from '../../audit/auditor.js';
 import { extend, type IndexKey, spanKey, traceKey } from '../../audit/index-key.js';
 import type { Detection } from '../../audit/rule-set.js';
 import type { Attempt, SpanPlace } from '../../model/attempt.js';
@@ -173,10 +173,13 @@ class BatchAudit {
   }
 
   #amendmentFor({ span, facts, attached, key, placement }: Member): Amendment | undefined {
-    const isUnstamped = placement && !(ATTRIBUTE.evidence in span.attributes);
-    // The stamp leaves out what the auditor inferred from other spans, since a later audit may have more of them.
-    const stamp = isUnstamped ? stampOf(placement, span.start, facts[0] as Attempt) : undefined;
     const carried = this.#stream.carried.get(key);
+    const needsStamp =
+      placement &&
+      isStamped(placement, this.#stream.stamp, carried !== undefined) &&
+      !(ATTRIBUTE.evidence in span.attributes);
+    // The stamp leaves out what the auditor inferred from other spans, since a later audit may have more of them.
+    const stamp = needsStamp ? stampOf(placement, span.start, facts[0] as Attempt) : undefined;
     if (!carried) return stamp && { attributes: stamp, events: NONE, findingSpans: NONE };
     const events = carried.events.filter(({ finding }) => !attached.some(({ id }) => id === finding.id));
     const summary = events.length ? summaryAttributes([...attached, ...events.map(({ finding }) => finding)]) : {};

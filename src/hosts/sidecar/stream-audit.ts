@@ -6,6 +6,7 @@ import type { Detection } from '../../audit/rule-set.js';
 import { isAboutUpstream } from '../../audit/rules/index.js';
 import { Projector } from '../../evidence/projector.js';
 import { copyOf } from '../../model/memo.js';
+import type { StampMode } from '../../model/stamp.js';
 import type { TimedFinding } from '../../otlp/amendment.js';
 import { WarningLimiter } from '../warning-limiter.js';
 import type { Metrics } from './metrics.js';
@@ -19,6 +20,8 @@ export interface StreamOptions {
   secret: string | undefined;
   /** How long a span may arrive after one that ended later. */
   latenessMs?: number;
+  /** Default `all`. */
+  stamp?: StampMode;
 }
 
 export interface FindingSink {
@@ -34,6 +37,7 @@ export class StreamAudit {
   readonly projector: Projector;
   readonly senders: Senders;
   readonly sink: FindingSink;
+  readonly stamp: StampMode;
   /** By span: the findings that it carries, so that a resent copy gets them again. */
   readonly carried = new Recent<Record<'events' | 'findingSpans', TimedFinding[]>, IndexKey>(REMEMBERED_FINDINGS);
   /** By id, and by rule and operation: findings that are in the stream already. */
@@ -45,6 +49,7 @@ export class StreamAudit {
     const { audit, secret, latenessMs = DEFAULT_LATENESS_MS } = options;
     this.#metrics = metrics;
     this.sink = sink;
+    this.stamp = options.stamp ?? 'all';
     this.#limiter = new WarningLimiter(audit.warningLimit, (released) => {
       sink.found(released.tenant, released);
       sink.late(released.tenant, released);
