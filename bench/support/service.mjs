@@ -1,4 +1,4 @@
-// An instrumented, exporting service:  service.mjs SINK_URL with|without
+// An instrumented, exporting service:  service.mjs SINK_URL all|notable|without
 import { randomUUID } from 'node:crypto';
 import { createRequire } from 'node:module';
 import { monitorEventLoopDelay } from 'node:perf_hooks';
@@ -14,7 +14,7 @@ const { UndiciInstrumentation } = require('@opentelemetry/instrumentation-undici
 const { BatchSpanProcessor, NodeTracerProvider } = require('@opentelemetry/sdk-trace-node');
 
 const [sink, side] = process.argv.slice(2);
-const processor = side === 'with' ? new (require('retry-audit').RetryAuditProcessor)() : undefined;
+const processor = side === 'without' ? undefined : new (require('retry-audit').RetryAuditProcessor)({ stamp: side });
 const exporting = new BatchSpanProcessor(new OTLPTraceExporter({ url: `${sink}/v1/traces` }), { maxQueueSize: 1e6 });
 const provider = new NodeTracerProvider({ spanProcessors: processor ? [processor, exporting] : [exporting] });
 provider.register();
@@ -78,6 +78,28 @@ async function makeOtherSpans({ count }) {
   }
 }
 
+/** Each trace is a transaction of eight statements, as the pg instrumentation records them, with no database behind it. */
+async function runTransactions({ count }) {
+  const statements = [
+    'BEGIN',
+    'SELECT id, total FROM orders WHERE customer = $1',
+    'SELECT stock FROM items WHERE sku = $1 FOR UPDATE',
+    'INSERT INTO orders (customer, total) VALUES ($1, $2)',
+    'INSERT INTO lines (order_id, sku, quantity) VALUES ($1, $2, $3)',
+    'UPDATE items SET stock = stock - $1 WHERE sku = $2',
+    'SELECT * FROM orders WHERE id = $1',
+    'COMMIT',
+  ];
+  const server = { 'db.system.name': 'postgresql', 'server.address': 'db.internal', 'server.port': 5432 };
+  for (let made = 0; made < count; made += statements.length) {
+    await inTrace(async () => {
+      for (const text of statements)
+        tracer.startSpan('pg.query', { kind: SpanKind.CLIENT, attributes: { ...server, 'db.query.text': text } }).end();
+    });
+    if (made % 400 === 0) await turn();
+  }
+}
+
 function heldBytes() {
   for (const _ of [1, 2, 3]) globalThis.gc();
   const { heapUsed, arrayBuffers } = process.memoryUsage();
@@ -108,7 +130,7 @@ async function upload({ client, whole }) {
   return { stallMs: delay.max / 1e6, held };
 }
 
-const TASKS = { postPayments, makeOtherSpans, upload, heldBytes };
+const TASKS = { postPayments, makeOtherSpans, runTransactions, upload, heldBytes };
 
 serveAsWorker('ready', async ({ task, ...details }) => {
   const started = cpuMicroseconds();

@@ -12,6 +12,10 @@ import { operationContinuedBy } from './strategies.js';
 /** Bounds the work that one late fact can cause. Beyond it, later attempts keep the links that they have. */
 const MAX_RELINKED = 4096;
 
+function isViewOf(attempt: Attempt, other: Attempt): boolean {
+  return other.spanId === attempt.spanId && other.traceId === attempt.traceId;
+}
+
 /** Keeps each entry's link equal to what the strategies give, as facts arrive, arrive late or are replaced. */
 export class Linker {
   readonly #window: Window;
@@ -25,14 +29,14 @@ export class Linker {
     this.#onChanged = onChanged;
   }
 
-  /** Whether a new attempt shares a partition with any other. If not, there is nothing to decide. */
+  /** Whether a new attempt shares a partition with any other. If not, there is nothing to decide. An earlier view of it is no other. */
   hasNeighbours(attempt: Attempt): boolean {
     for (const topic of LINK_TOPICS) {
       const key = topic.keyOf(attempt);
       if (key === undefined || (topic === OPEN_AT_URL && this.#isOneOfMany(attempt, key))) continue;
       // Of the dormant attempts, only writes can be continued.
-      if ((changesState(attempt.request) ? this.#window.get(key, RANK.write) : this.#window.entries(key)).length)
-        return true;
+      const others = changesState(attempt.request) ? this.#window.get(key, RANK.write) : this.#window.entries(key);
+      if (others.length > 1 || (others[0] && !isViewOf(attempt, others[0].attempt))) return true;
     }
     return false;
   }

@@ -24,6 +24,8 @@ const SPACE = 0x20;
 
 class Canonicaliser {
   #at = 0;
+  /** Where the next backslash is. Most bodies have none, and their strings need no reading. */
+  #nextEscape = -1;
   readonly #text: string;
   readonly #visit: ObjectVisitor;
 
@@ -62,19 +64,14 @@ class Canonicaliser {
 
   #string(): string | undefined {
     const start = this.#at;
-    let escaped = false;
-    for (let at = start + 1; at < this.#text.length; at++) {
-      const code = this.#text.charCodeAt(at);
-      if (code === BACKSLASH) {
-        escaped = true;
-        at++;
-      } else if (code === QUOTE) {
-        this.#at = at + 1;
-        const literal = this.#text.slice(start, this.#at);
-        return escaped ? respell(literal) : literal;
-      }
-    }
-    return undefined;
+    let end = this.#text.indexOf('"', start + 1);
+    if (this.#nextEscape < start) this.#nextEscape = indexOrEnd(this.#text, '\\', start);
+    const isEscaped = this.#nextEscape < end;
+    while (isEscaped && end >= 0 && followsEscape(this.#text, end)) end = this.#text.indexOf('"', end + 1);
+    if (end < 0) return undefined;
+    this.#at = end + 1;
+    const literal = this.#text.slice(start, this.#at);
+    return isEscaped ? respell(literal) : literal;
   }
 
   #array(depth: number, parentName: string | undefined): string | undefined {
@@ -101,9 +98,25 @@ class Canonicaliser {
     if (!this.#take(CLOSE_OBJECT)) return undefined;
 
     const kept = this.#visit(members, { isRoot: parentName === undefined && depth <= 1, inArray, parentName });
-    kept.sort((a, b) => (a.name < b.name ? -1 : Number(a.name > b.name)));
-    return `{${kept.map(({ name, value }) => `"${name}":${value}`).join(',')}}`;
+    let text = '';
+    for (const { name, value } of kept.sort(byName)) text += `${text && ','}"${name}":${value}`;
+    return `{${text}}`;
   }
+}
+
+function byName(a: Member, b: Member): number {
+  return a.name < b.name ? -1 : Number(a.name > b.name);
+}
+
+function indexOrEnd(text: string, part: string, from: number): number {
+  const at = text.indexOf(part, from);
+  return at < 0 ? text.length : at;
+}
+
+function followsEscape(text: string, at: number): boolean {
+  let backslashes = 0;
+  while (text.charCodeAt(at - backslashes - 1) === BACKSLASH) backslashes++;
+  return backslashes % 2 === 1;
 }
 
 function respell(literal: string): string | undefined {

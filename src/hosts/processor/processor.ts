@@ -363,7 +363,8 @@ export class RetryAuditProcessor {
     call.entry = placement?.entry;
     if (placement && !placement.isPlain) {
       this.#rootOf.set(placement.entry.attempt, call.root);
-      if (call.root.waiting) call.root.waiting.hasUnsettled = true;
+      // A call that is still open holds up its root anyway, and most go on to succeed.
+      if (call.root.waiting && !call.root.waiting.calls.has(call)) call.root.waiting.hasUnsettled = true;
     }
     return placement;
   }
