@@ -11,6 +11,7 @@ import { Partition } from './partition.js';
 import type { Detection, RuleSet } from './rule-set.js';
 import { channelKey } from './scope.js';
 import { GIVEN_UP_WITH_ROOT_MS, graceOf, type Settlement, settlementOf, wasContinued } from './settling.js';
+import { mayCommit } from './statements/journal.js';
 import type { Surroundings } from './surroundings.js';
 import { RANK, type Window } from './window.js';
 
@@ -65,7 +66,8 @@ export class Judge {
       this.#waiting.set(entry, this.#parts.window.now);
       this.#index.add(channelKey(entry.attempt), entry);
     }
-    const maySettle = entry.attemptCount > 1 || (UNKNOWN_IN_SCOPE.holds(entry.attempt) && !isStatement(entry.attempt));
+    const { attempt, attemptCount } = entry;
+    const maySettle = isStatement(attempt) ? mayCommit(attempt) : attemptCount > 1 || UNKNOWN_IN_SCOPE.holds(attempt);
     if (!this.#unsettled.has(entry) && maySettle) {
       this.#unsettled.set(entry, NOT_YET);
       this.#index.add(traceKey(entry.attempt), entry);

@@ -41,7 +41,19 @@ export function* worthReading<Entry extends SpanEntry>(
   { readWatch }: Projector,
 ): Generator<Entry> {
   for (const entry of entries) if (!entry.isRoutine && (entry.isMarked || entry.mayBeLocalRoot)) yield entry;
-  if (!readWatch.isIdle) for (const entry of entries) if (entry.isRoutine && readWatch.has(entry.service)) yield entry;
+  for (const entry of entries) {
+    if (!entry.isRoutine) continue;
+    if (!readWatch.isIdle && readWatch.has(entry.service)) yield entry;
+    else passOver(entry, readWatch);
+  }
+}
+
+function passOver(entry: SpanEntry, readWatch: Projector['readWatch']): void {
+  try {
+    readWatch.passOver(entry.decode(true));
+  } catch (error) {
+    if (!(error instanceof MalformedError)) throw error;
+  }
 }
 
 /** `undefined` for a span that the audit has no use for, as most are. @throws MalformedError */

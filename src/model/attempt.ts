@@ -290,6 +290,8 @@ export interface Attempt extends SpanPlace {
   invokedBy: string | undefined;
   /** Known only inside the process, where a span's context can be read. */
   relatives: Relatives | undefined;
+  /** For an exported statement: when the last read began that was passed over and may be of its trace. */
+  unreadAt?: number | undefined;
   request: RequestFacts;
   response: ResponseFacts;
 }

@@ -9,7 +9,7 @@ const STAMP_END = '|.|';
 export function packAttempt(attempt: Attempt, facts = encodeFacts(attempt)): string {
   const { protocol, traceId, spanId, parentSpanId = '', tenant = '', sender = '', knownAs = '' } = attempt;
   const flags = `${attempt.kind === 'delivery' ? 'd' : ''}${attempt.precise ? 'p' : ''}${attempt.provisional ? 'o' : ''}${attempt.placedByInference ? 'i' : ''}`;
-  const ids = `${traceId} ${spanId} ${parentSpanId} ${tenant} ${sender} ${knownAs}`;
+  const ids = `${traceId} ${spanId} ${parentSpanId} ${tenant} ${sender} ${knownAs} ${attempt.unreadAt ?? ''}`;
   return `${protocol} ${attempt.request.method} ${flags} ${ids}|${facts}${STAMP_END}${attempt.service}`;
 }
 
@@ -19,7 +19,7 @@ export function serviceOfPacked(text: string): string {
 
 export function unpackAttempt(text: string, times: Interval): Attempt {
   const headEnd = text.indexOf('|');
-  const [protocol, method = '', flags = '', traceId = '', spanId = '', parent, tenant, sender, knownAs] = text
+  const [protocol, method = '', flags = '', traceId = '', spanId = '', parent, tenant, sender, knownAs, unreadAt] = text
     .slice(0, headEnd)
     .split(' ');
   const evidence = decodeEvidence(
@@ -36,5 +36,6 @@ export function unpackAttempt(text: string, times: Interval): Attempt {
     tenant: tenant || undefined,
     sender: sender || undefined,
     knownAs: knownAs || undefined,
+    unreadAt: unreadAt ? Number(unreadAt) : undefined,
   } satisfies Partial<Attempt>);
 }

@@ -102,6 +102,7 @@ export function attemptFrom(
     placedByInference: false,
     invokedBy: evidence.invokedBy,
     relatives: undefined,
+    unreadAt: undefined,
     request: evidence.request,
     response: evidence.response,
   };

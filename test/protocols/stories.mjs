@@ -53,6 +53,7 @@ const RPC = [
   inTrace('a long poll times out again and again', QUIET, ...times(12, () => grpc('PollTasks', 4, { gap: 1 }))),
   inTrace('a flood', ['retry-storm warning'], ...times(11, () => grpc('GetCharge', 14))),
   inTrace('a loop', QUIET, ...times(8, () => charge(0))),
+  inTrace('a loop loses its first call', MAYBE_RESENT, charge(4), charge(0), charge(0)),
   story('a job charges in each run', RAN_TWICE, job('m1', charge(0)), job('m1', charge(0))),
   story('each run makes an update', QUIET, ...times(2, () => job('m1', grpc('UpdateOrder', 0)))),
   story('two jobs charge', QUIET, job('m1', charge(0)), job('m2', charge(0))),
@@ -109,6 +110,8 @@ const MESSAGING = [
     publish({}, NACKED),
     ...times(8, () => publish({}, { gap: 1 })),
   ),
+  inTrace('a fan-out loses its first message', QUIET, publish({}, NACKED), ...times(3, () => publish())),
+  inTrace('and sends it again after a backoff', RESENT, publish({}, NACKED), publish({}, { gap: 900 }), publish()),
   inTrace('a BullMQ job is added again', RESENT, bull(undefined, { error: 'Command timed out' }), bull('2')),
   inTrace('under an id of its own', QUIET, bull(undefined, { error: 'Command timed out' }), bull('order-1')),
   story('a job publishes in each run', RAN_TWICE, job('m1', publish()), job('m1', publish())),
@@ -184,6 +187,11 @@ const DATABASE = [
   inTrace('the next row has other parameters', QUIET, values('a', LOST), values('b')),
   inTrace('one row of a loop is run again', RESENT, values('a'), values('b', LOST), values('b'), values('c')),
   inTrace('a loop goes on after a loss', QUIET, sql(INSERT), sql(INSERT, LOST), sql(INSERT)),
+  inTrace('a loop goes on after its first row is lost', QUIET, ...again(INSERT), sql(INSERT)),
+  inTrace('or its first two', QUIET, sql(INSERT, LOST), ...again(INSERT), sql(INSERT)),
+  inTrace('or its first COMMIT', QUIET, ...[lostCommit, commit, commit].flatMap((end) => transaction(end, INSERT))),
+  inTrace('the first row of a loop is run again', RESENT, values('a', LOST), values('a'), values('b')),
+  inTrace('other statements follow the retry', RESENT, ...again(INSERT), sql(INCREMENT)),
   inTrace('a workflow starts again after a failed step', RAN_TWICE, row('a'), post('/search', 503), row('a')),
   inTrace('a loop goes on after a failed step', QUIET, row('a'), post('/search', 503), row('b')),
   inTrace('the step is retried by itself', QUIET, row('a'), post('/search', 503), post('/search', 200), row('a')),
@@ -196,8 +204,8 @@ const DATABASE = [
     sql(INSERT),
   ),
   afterRead('a join is', MAYBE_RESENT, sql(INSERT, LOST), sql('SELECT * FROM shops JOIN payouts'), sql(INSERT)),
-  inTrace('another table is', RESENT, sql(INSERT, LOST), sql('SELECT * FROM shops'), sql(INSERT)),
-  inTrace('the balance is', RESENT, sql(INCREMENT, LOST), sql('SELECT cents FROM accounts'), sql(INCREMENT)),
+  afterRead('another table is', RESENT, sql(INSERT, LOST), sql('SELECT * FROM shops'), sql(INSERT)),
+  afterRead('the balance is', RESENT, sql(INCREMENT, LOST), sql('SELECT cents FROM accounts'), sql(INCREMENT)),
   story('a statement that was cut short may be an upsert', QUIET, ...reruns(sql(INSERT.slice(0, -3)))),
   story(
     'one of two overlapping transactions was rolled back',
@@ -214,7 +222,7 @@ const DATABASE = [
       job('m1', ...transaction(commit, INSERT)),
     ),
   ),
-  inTrace('the pool pings first', RESENT, sql(INSERT, LOST), sql('SELECT 1'), sql(INSERT)),
+  afterRead('the pool pings first', RESENT, sql(INSERT, LOST), sql('SELECT 1'), sql(INSERT)),
   inTrace(
     'a transaction is run again after a lost COMMIT',
     RESENT,
@@ -287,6 +295,12 @@ const DATABASE = [
   ),
 ];
 
-export const STORIES = Object.entries({ RPC, AWS, MESSAGING, MAIL, DATABASE }).flatMap(([protocol, stories]) =>
+const order = (status) => post('/orders', status, { gap: 5 });
+const HTTP = [
+  inTrace('a request is sent again at once', RESENT, order(500), order(200)),
+  inTrace('a loop loses its first request', MAYBE_RESENT, order(500), order(200), order(200)),
+];
+
+export const STORIES = Object.entries({ HTTP, RPC, AWS, MESSAGING, MAIL, DATABASE }).flatMap(([protocol, stories]) =>
   stories.map((each) => ({ ...each, name: `${protocol.toLowerCase()}: ${each.name}` })),
 );

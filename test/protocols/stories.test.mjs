@@ -1,7 +1,7 @@
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { scan } from '../support/scanning.mjs';
 import { endOf, requestFrom, throughProcessor, throughSidecar } from '../support/ways-in.mjs';
-import { publish, spansOf, sql, times, trace } from './script.mjs';
+import { job, publish, spansOf, sql, times, trace } from './script.mjs';
 import { STORIES } from './stories.mjs';
 
 const verdictsOf = (findings) => findings.map(({ rule, severity }) => `${rule} ${severity}`).sort();
@@ -24,6 +24,36 @@ test('a transaction of a thousand rows keeps its BEGIN in sight', async () => {
   };
   expect(await verdicts(sql('INSERT INTO lines (a) VALUES ($1)', lost))).toEqual([]);
   expect(await verdicts(sql('COMMIT', lost))).toEqual(['unsafe-retry error']);
+});
+
+describe('a read that arrives in an earlier batch than the lost write before it', () => {
+  const INSERT = 'INSERT INTO payouts (seller) VALUES ($1)';
+  const [lost, read, retry] = [
+    sql(INSERT, { error: 'Connection terminated' }),
+    sql('SELECT 1 FROM payouts'),
+    sql(INSERT),
+  ];
+  const isRead = (span) => JSON.stringify(span).includes('SELECT');
+
+  test.each([
+    ['may have justified the retry', [trace(lost, read, retry)], isRead, 'warning'],
+    ['or the rerun', [job('m', lost), job('m', read, retry)], isRead, 'warning'],
+    [
+      'whose whole trace came first',
+      [job('m', lost), job('m', read, retry)],
+      (s) => s.traceId.endsWith('2'),
+      'warning',
+    ],
+    ['cannot if it ran before that write', [trace(read, lost, retry)], isRead, 'error'],
+    ['or in another trace', [trace(lost, retry), trace(read)], isRead, 'error'],
+  ])('%s', async (_, roots, comesFirst, severity) => {
+    const spans = spansOf(roots);
+    const batches = [spans.filter(comesFirst), spans.filter((span) => !comesFirst(span))].map((each) =>
+      requestFrom(each),
+    );
+    expect(verdictsOf((await scan(batches)).findings)).toEqual([`unsafe-retry ${severity}`]);
+    expect(verdictsOf(throughSidecar(batches, {}))).toEqual([`unsafe-retry ${severity}`]);
+  });
 });
 
 test('a long fan-out never comes back to the send that failed', async () => {

@@ -32,7 +32,7 @@ import { wasUndone } from './undoing.js';
 /** A request that is linked by inference follows its failure within this time, plus any stated wait. */
 const RIGHT_AFTER_MS = 60_000;
 /** A loop over items moves on to the next within this time. */
-const NEXT_ITEM_MS = 50;
+export const NEXT_ITEM_MS = 50;
 
 interface Strategy {
   name: string;
@@ -105,7 +105,7 @@ function hasMovedOn({ latest: failure }: Operation, partition: Partition): boole
   );
 }
 
-function isActionOnOneResource(attempt: Attempt): boolean {
+export function isActionOnOneResource(attempt: Attempt): boolean {
   return isWrite(attempt.request) && !isUnscoped(attempt) && namesAnAction(attempt.request.route);
 }
 

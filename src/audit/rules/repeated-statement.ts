@@ -1,10 +1,11 @@
 // The verdicts of `unsafe-retry` and `duplicate-execution` on a database's statements.
 
 import { type Attempt, READS_WATCHED_MS, succeeded } from '../../model/attempt.js';
-import { areReruns, comparePayloads } from '../../model/comparison.js';
+import { areReruns, CLOCK_ERROR_MS, comparePayloads } from '../../model/comparison.js';
 import { duration } from '../../model/wording.js';
 import type { Partition } from '../partition.js';
 import { type Repeat, repeatsIn } from '../statements/repeats.js';
+import { mayBeTwoItems, wentOnAsLoop } from './first-of-loop.js';
 import { describePair } from './pairs.js';
 import type { Verdict } from './rule.js';
 import { fate, later, subject } from './wording.js';
@@ -32,6 +33,11 @@ function wasChecked({ first, second, between }: Repeat): boolean {
   return hasSameId || isGuarded || wasRead;
 }
 
+function mayBeNextRow({ first, second }: Repeat, partition: Partition): boolean {
+  if (!mayBeTwoItems(first.write, second.write)) return false;
+  return partition.settledAt === undefined || wentOnAsLoop(first.write, second.write, second.commit.closer, partition);
+}
+
 function mayBeRolledBack({ first: { write, commit } }: Repeat): boolean {
   return write.request.caveat === 'transaction' && commit.closer === write;
 }
@@ -50,9 +56,10 @@ function doubtAboutLoss({ first, second, between }: Repeat): string | undefined 
   const read = between.find(({ request }) => request.effect === 'read' && request.effectGuessed);
   if (read)
     return `whether the read of ${read.request.route.slice(1)} and other tables in between showed that the first had not been committed`;
-  return second.write.start - first.commit.closer.end > READS_WATCHED_MS
-    ? 'any read made so long after the first'
-    : undefined;
+  const { closer } = first.commit;
+  if (Math.max(closer.unreadAt ?? 0, second.write.unreadAt ?? 0) >= closer.end - CLOCK_ERROR_MS)
+    return 'a read in between, which may have arrived before the lost statement did and was passed over';
+  return second.write.start - closer.end > READS_WATCHED_MS ? 'any read made so long after the first' : undefined;
 }
 
 function doubtAboutRerun(repeat: Repeat): string | undefined {
@@ -89,7 +96,11 @@ function firmest(verdicts: Verdict[]): Verdict | undefined {
 
 export function statementRunAfterLoss(partition: Partition): Verdict | undefined {
   const repeats = repeatsIn(partition).filter(
-    (repeat) => !succeeded(repeat.first.commit.closer) && !wasReplaced(repeat) && !wasChecked(repeat),
+    (repeat) =>
+      !succeeded(repeat.first.commit.closer) &&
+      !wasReplaced(repeat) &&
+      !wasChecked(repeat) &&
+      !mayBeNextRow(repeat, partition),
   );
   return firmest(
     repeats.map((repeat) => {

@@ -4,6 +4,7 @@ import { duration, times } from '../../model/wording.js';
 import type { Partition } from '../partition.js';
 import { deliveriesKey } from '../topics.js';
 import { withAdvice } from './advice.js';
+import { mayBeTwoItems, wentOnAsLoop } from './first-of-loop.js';
 import {
   bothCanExecute,
   describeKeys,
@@ -20,11 +21,13 @@ import {
 } from './pairs.js';
 import { wordsFor } from './protocol-words.js';
 import { statementRunAfterLoss } from './repeated-statement.js';
-import { defineRule, REMOTE, type Verdict } from './rule.js';
+import { defineRule, REMOTE, type Verdict, WITH_STATUS } from './rule.js';
 import { costOfRepeating, fate, later, subject } from './wording.js';
 
 /** Two instrumentations of one server start their spans this close together. */
 const SAME_ARRIVAL_MS = 5;
+
+const NEXT_ITEM = 'whether the second was the next item of a loop, since more such calls followed it';
 
 const FIXES = {
   unkeyed:
@@ -106,6 +109,7 @@ export const unsafeRetry = defineRule({
   summary: 'A write is resent after an unknown outcome with no idempotency key.',
   needs: ['payload', 'key'],
   protocols: REMOTE,
+  runs: ['each-attempt', 'settled'],
   aboutDuplicates: true,
   check(partition) {
     const { attempt } = partition;
@@ -114,6 +118,11 @@ export const unsafeRetry = defineRule({
     const pair = findWorstResend(partition, (a, b) => bothCanExecute(a, b) && keyRelation(a, b) !== 'changed');
     if (!pair) return resentByProxy(partition) ?? resentInsideSpan(partition);
     const [doubtful, resend] = pair;
+    const waits = mayBeTwoItems(...pair);
+    if (waits && partition.settledAt === undefined) return undefined;
+    const isLoop = waits && wentOnAsLoop(doubtful, resend, resend, partition);
+    // A request that is left in doubt earns a warning either way.
+    if (isLoop && !WITH_STATUS.includes(resend.protocol)) return undefined;
     let fix = keyRelation(...pair) === 'ineffective' ? FIXES.ineffective : FIXES.unkeyed;
     if (resend.request.takesNoKey) fix = FIXES.keyless;
     fix = wordsFor(resend).resend ?? fix;
@@ -124,7 +133,7 @@ export const unsafeRetry = defineRule({
       cost: costOfRepeating(resend),
       fix: withAdvice(resend.request.effect === 'metered' ? FIXES.metered : fix, resend, 'resend'),
       unseen: unseenInDuplicate(...pair),
-      doubt: doubtAboutResend(...pair, partition),
+      doubt: isLoop ? NEXT_ITEM : doubtAboutResend(...pair, partition),
     };
   },
 });

@@ -48,8 +48,12 @@ export function keysOfStatement(attempt: Attempt): IndexKey[] {
   return keys;
 }
 
+export function mayCommit(attempt: Attempt): boolean {
+  return attempt.request.effect === 'write' || stepOf(attempt) === 'COMMIT';
+}
+
 function wasLost(attempt: Attempt): boolean {
-  return attempt.response.outcome === 'unknown' && (attempt.request.effect === 'write' || stepOf(attempt) === 'COMMIT');
+  return attempt.response.outcome === 'unknown' && mayCommit(attempt);
 }
 
 /** The journals in which a write was lost, was made by another run too, or came again after a failure. The others are never read. */

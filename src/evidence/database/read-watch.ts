@@ -1,7 +1,13 @@
 import { type Attempt, isStatement, READS_WATCHED_MS } from '../../model/attempt.js';
+import type { Fact } from '../../model/facts.js';
 import { copyOf } from '../../model/memo.js';
+import type { SpanView } from '../../model/span-view.js';
 
 const MAX_SERVICES = 1000;
+/** Traces share these. A shared slot can only turn an error into a warning, and only if spans arrive out of order. */
+const TRACE_SLOTS = 0x10000;
+
+const slotOf = (traceId: string) => Number.parseInt(traceId.slice(-4), 16);
 
 /**
  * A read matters only where it may show what became of a lost statement. So a service's reads are passed over,
@@ -10,6 +16,9 @@ const MAX_SERVICES = 1000;
 export class ReadWatch {
   /** By service, in span time. */
   readonly #until = new Map<string, number>();
+
+  /** By trace: the start of the last read that was passed over. Exported reads can arrive before the loss. */
+  #passedOver: Float64Array | undefined;
 
   get isIdle(): boolean {
     return this.#until.size === 0;
@@ -25,6 +34,18 @@ export class ReadWatch {
     if (request.effect !== 'write' && request.name !== 'COMMIT') return;
     if (this.#until.size >= MAX_SERVICES) this.#until.clear();
     this.#until.set(copyOf(service), Math.max(end + READS_WATCHED_MS, this.#until.get(service) ?? 0));
+  }
+
+  passOver({ traceId, start }: SpanView): void {
+    this.#passedOver ??= new Float64Array(TRACE_SLOTS);
+    const slot = slotOf(traceId);
+    this.#passedOver[slot] = Math.max(start, this.#passedOver[slot] ?? 0);
+  }
+
+  /** Tells a statement about the reads that have been passed over so far. */
+  markUnread(fact: Fact): void {
+    if (fact.kind === 'attempt' && isStatement(fact))
+      fact.unreadAt = this.#passedOver?.[slotOf(fact.traceId)] || undefined;
   }
 
   /** Whether a read that began then is wanted. The first that is long past the watch ends it. */

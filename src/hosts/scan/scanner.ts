@@ -3,6 +3,7 @@ import { type AuditOptions, settingsOf } from '../../audit/options.js';
 import type { Detection } from '../../audit/rule-set.js';
 import { Projector } from '../../evidence/projector.js';
 import type { Attempt } from '../../model/attempt.js';
+import type { Fact } from '../../model/facts.js';
 import { stampedOperationId } from '../../model/stamp.js';
 import { unendedSpans } from '../../model/unended.js';
 import type { SpanEntry } from '../../otlp/spans.js';
@@ -53,10 +54,15 @@ export class Scanner {
   /** @throws MalformedError */
   add(entries: readonly SpanEntry[]): void {
     this.spansRead += entries.length;
+    const facts: Fact[] = [];
     for (const entry of worthReading(entries, this.#projector)) {
       const read = readExported(entry, this.#projector);
-      for (const fact of read?.facts ?? []) this.#facts.add(toLine(fact));
+      if (read) facts.push(...read.facts);
       if (read && entry.mentionsAudit) this.#addEarlierAudit(read);
+    }
+    for (const fact of facts) {
+      this.#projector.readWatch.markUnread(fact);
+      this.#facts.add(toLine(fact));
     }
   }
 

@@ -99,6 +99,7 @@ class BatchAudit {
       (a, b) => auditOrderOf(a.fact) - auditOrderOf(b.fact) || a.fact.start - b.fact.start,
     )) {
       if (++done % SPANS_PER_STEP === 0) yield;
+      this.#stream.projector.readWatch.markUnread(fact);
       const placement = auditor.add(fact, this.#now);
       if (placement && fact.spanId === member.span.spanId) member.placement = placement;
     }
