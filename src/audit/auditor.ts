@@ -22,6 +22,7 @@ import { Linker } from './linking/linker.js';
 import { keysOfUndoing } from './linking/undoing.js';
 import type { AuditOptions } from './options.js';
 import { MAX_COMPARED } from './partition.js';
+import { PastDeliveries } from './past-deliveries.js';
 import { Recent } from './recent.js';
 import { type Detection, RuleSet } from './rule-set.js';
 import { FAILED_STEPS } from './rules/cause.js';
@@ -137,6 +138,7 @@ export class Auditor {
     this.rules = new RuleSet(options);
     this.blindSpots = new BlindSpotLog(this.rules, settings.onBlindSpot, settings);
     this.#window = new Window(options.window);
+    this.#window.past = new PastDeliveries(options.window, (attempt) => this.#keysOf(attempt));
     this.#linker = new Linker(this.#window, (entry) => this.#keepForJudging(entry));
     this.#suspects = new SuspectJournals(this.#window, (entry) => this.#keepForJudging(entry));
     const parts = { window: this.#window, linker: this.#linker, rules: this.rules, surroundings: this.#surroundings };
@@ -158,6 +160,7 @@ export class Auditor {
     this.#window.now = now;
     if (fact.kind === 'attempt') return this.#addAttempt(fact);
     if (fact.kind === 'job' || fact.kind === 'root') this.#addSurrounding(fact);
+    else if (fact.kind === 'receipt') this.#surroundings.receipts.add(fact);
     else if (fact.kind === 'unaudited') this.#addUnaudited(fact);
     else this.#addDelivery(fact);
     return undefined;
@@ -194,6 +197,7 @@ export class Auditor {
     if (known && !replaces(view, known.attempt))
       return { entry: known, isPlain: false, isRoutine: false, facts: undefined };
     if (known) this.#withdraw(known);
+    this.#surroundings.receipts.note(view);
     // A span that shows little must not stand in for a parent that shows the request.
     if (isRemote(view) && view.parentSpanId && view.request.route !== OPAQUE_ROUTE) {
       this.#surroundings.addBelow(view);
@@ -210,7 +214,9 @@ export class Auditor {
     const entry = new Entry(attempt);
     if (replaced) entry.markReported(replaced.ownReports);
     this.#linker.relink(entry);
-    const hasNeighbours = isStatement(attempt) ? this.#suspects.admits(attempt) : this.#linker.hasNeighbours(attempt);
+    const hasPast = this.#window.past?.note(attempt) === true;
+    const hasNeighbours =
+      (isStatement(attempt) ? this.#suspects.admits(attempt) : this.#linker.hasNeighbours(attempt)) || hasPast;
     if (hasNeighbours) this.#linker.link(entry);
     const isFixed = replaced && !replaced.attempt.provisional;
     entry.operationId = attempt.knownAs ?? (isFixed ? replaced : (entry.previous ?? entry)).operationId;

@@ -4,6 +4,7 @@ import { readBeside, unansweredWrites, wasShown } from './doubt.js';
 import { compareEntries, type Entry, type Operation } from './entry.js';
 import { countWhile } from './entry-index.js';
 import type { IndexKey } from './index-key.js';
+import type { Redelivery } from './receipts.js';
 import type { Surroundings } from './surroundings.js';
 import type { Topic } from './topics.js';
 import type { Window } from './window.js';
@@ -19,6 +20,7 @@ export class Partition {
   readonly settledAt: number | undefined;
   readonly #window: Window;
   readonly #surroundings: Surroundings | undefined;
+  #past: readonly Entry[] | undefined;
 
   constructor(entry: Entry, window: Window, settledAt?: number, surroundings?: Surroundings) {
     this.#surroundings = surroundings;
@@ -41,7 +43,9 @@ export class Partition {
   /** The last attempts of a partition that ended between two times, each with its operation as it stood then. */
   between(topic: Topic | IndexKey, from: number, to: number, limit = MAX_COMPARED): Operation[] {
     const key = typeof topic === 'number' ? topic : topic.keyOf(this.attempt);
-    const found = key === undefined ? [] : this.#window.peek(key, Math.max(from, this.#windowStart), to, limit);
+    if (key === undefined) return [];
+    const past = this.#pastUnder(key).filter(({ order }) => order >= from && order <= to);
+    const found = [...past, ...this.#window.peek(key, Math.max(from, this.#windowStart), to, limit)];
     return found.filter((other) => other !== this.operation);
   }
 
@@ -54,8 +58,21 @@ export class Partition {
   }
 
   /** Only a rule can ask, since a root can end after the attempts below it have been linked. */
-  rootFailed(attempt: Attempt): boolean {
-    return this.#surroundings?.rootFailed(attempt) ?? false;
+  rootFailed(attempt: Attempt, by?: number): boolean {
+    return this.#surroundings?.rootFailed(attempt, by) ?? false;
+  }
+
+  servesInbound(attempt: Attempt): boolean {
+    return this.#surroundings?.servesInbound(attempt) ?? false;
+  }
+
+  redeliveryBehind(first: Attempt, second: Attempt): Redelivery | undefined {
+    return this.#surroundings?.receipts.redeliveryBehind(first, second);
+  }
+
+  /** Whether it is known only from the longer memory of deliveries. */
+  isBeforeWindow({ end }: Attempt): boolean {
+    return end < this.#windowStart;
   }
 
   readBeside(write: Attempt, resend: Attempt): Attempt | undefined {
@@ -79,6 +96,11 @@ export class Partition {
       for (let steps = 0; last.next && counts(last.next) && steps < MAX_COMPARED; steps++) last = last.next;
       if (last.isInWindow && last.order >= this.#windowStart && !(last.next && counts(last.next))) operations.add(last);
     }
-    return [...operations].sort(compareEntries);
+    return [...this.#pastUnder(key), ...operations].sort(compareEntries);
+  }
+
+  #pastUnder(key: IndexKey): Entry[] {
+    this.#past ??= this.#window.past?.before(this.attempt) ?? [];
+    return this.#past.filter(({ keys }) => keys.includes(key));
   }
 }

@@ -2,6 +2,7 @@ import { type Attempt, type Declaration, isRemote, type SpanPlace } from '../mod
 import { CLOCK_ERROR_MS, encloses } from '../model/comparison.js';
 import type { Job, Root } from '../model/facts.js';
 import { extend, type IndexKey, traceKey } from './index-key.js';
+import { Receipts } from './receipts.js';
 import { RecordQueue } from './record-queue.js';
 import type { Topic } from './topics.js';
 
@@ -30,6 +31,7 @@ export const UNPLACED = {
 
 /** Remembers the spans above and below attempts: their jobs, their local roots, and the requests in wrappers. */
 export class Surroundings {
+  readonly receipts = new Receipts();
   readonly #above = new RecordQueue();
   readonly #below = new RecordQueue();
   #hasJobs = false;
@@ -80,9 +82,10 @@ export class Surroundings {
     return attempt.invokedBy !== undefined || this.#above.find(keyOf('inbound', attempt), undefined, 1).length > 0;
   }
 
-  /** Whether a local root that was running at its start is known to have ended in an error. */
-  rootFailed(attempt: Attempt): boolean {
-    const wasRunning = (start: number, end: number) => attempt.start >= start - CLOCK_ERROR_MS && attempt.start <= end;
+  /** Whether a local root that was running at its start is known to have ended in an error, by a time. */
+  rootFailed(attempt: Attempt, by = Number.POSITIVE_INFINITY): boolean {
+    const wasRunning = (start: number, end: number) =>
+      attempt.start >= start - CLOCK_ERROR_MS && attempt.start <= end && end <= by + CLOCK_ERROR_MS;
     return this.#above.find(keyOf('failed', attempt), wasRunning, 1).length > 0;
   }
 

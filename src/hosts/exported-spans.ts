@@ -2,6 +2,7 @@
 
 import { attachedFindings } from '../audit/earlier-audit.js';
 import type { RuleId } from '../audit/rules/index.js';
+import { type ReadWatch, traceBitsOf } from '../evidence/database/read-watch.js';
 import { inConventions } from '../evidence/http/dialects.js';
 import type { Projector } from '../evidence/projector.js';
 import { MARKS } from '../evidence/protocols.js';
@@ -48,9 +49,10 @@ export function* worthReading<Entry extends SpanEntry>(
   }
 }
 
-function passOver(entry: SpanEntry, readWatch: Projector['readWatch']): void {
+function passOver(entry: SpanEntry, readWatch: ReadWatch): void {
   try {
-    readWatch.passOver(entry.decode(true));
+    const span = entry.glance?.() ?? entry.decode(true);
+    readWatch.passOver('traceBits' in span ? span.traceBits : traceBitsOf(span.traceId), span.start);
   } catch (error) {
     if (!(error instanceof MalformedError)) throw error;
   }

@@ -1,4 +1,4 @@
-import type { Attempt, Declaration, SpanPlace } from './attempt.js';
+import type { Attempt, Declaration, Hash, SpanPlace } from './attempt.js';
 import type { Gap } from './gaps.js';
 import type { SpanView } from './span-view.js';
 
@@ -22,8 +22,16 @@ export interface Unaudited extends SpanPlace {
   gap: Gap;
 }
 
+/** A poll that got messages from a queue. */
+export interface Receipt extends SpanPlace {
+  kind: 'receipt';
+  count: number;
+  /** The ids of those that its span names. */
+  messages: Hash[];
+}
+
 /** All that the auditor is ever told. A fact is never changed. */
-export type Fact = Attempt | Job | Root | Unaudited;
+export type Fact = Attempt | Job | Root | Receipt | Unaudited;
 
 export function placeOf({ traceId, spanId, parentSpanId, service, start, end }: SpanView): SpanPlace {
   return { traceId, spanId, parentSpanId, service, tenant: undefined, start, end };

@@ -183,6 +183,18 @@ export class ProtobufSpan extends Located implements BatchSpan {
     return this.resource.service;
   }
 
+  glance(): { traceBits: number; start: number } {
+    let [traceBits, start] = [-1, -1];
+    for (
+      const cursor = new FieldCursor(this.bytes, this.start, this.end);
+      (traceBits < 0 || start < 0) && cursor.next();
+    ) {
+      if (cursor.tag === SPAN.traceId) traceBits = this.bytes.readUInt16BE(cursor.end - 2);
+      else if (cursor.tag === SPAN.start) start = nanosecondsToMs(cursor.fixed64());
+    }
+    return { traceBits, start };
+  }
+
   decode(isOutline = false): DecodedSpan {
     const span = emptySpan(this.kind, this.scope.name, this.resource.service);
     const events: { name: string; attributes: Attributes }[] = [];

@@ -32,6 +32,8 @@ export interface SpanEntry {
   mayBeLocalRoot: boolean;
   /** @param isOutline Leaves out the attributes and events, which is far cheaper. @throws MalformedError */
   decode(isOutline?: boolean): DecodedSpan;
+  /** Its start, and the last 16 bits of its trace id, where those can be had for less than an outline. */
+  glance?(): { traceBits: number; start: number };
 }
 
 /** A span in a request that may be amended. */

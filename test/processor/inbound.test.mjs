@@ -196,6 +196,25 @@ describe('a caller hangs up', () => {
   });
 });
 
+test.each([
+  ['asks again', {}, ['error likely']],
+  ['asks for something else', { body: { order: 8 } }, []],
+])('a handler makes a new id for each write, and a caller that hung up %s', async (_, second, expected) => {
+  let served = 0;
+  const { audit, deliver, ledger, verdicts } = await service({
+    async handle(ship, _request, response) {
+      await ship({}, { id: randomUUID(), cents: 500 });
+      if (!served++) await once(response, 'close');
+    },
+  });
+  await deliver({ leave: () => vi.waitUntil(() => served) });
+  await vi.waitUntil(() => audit.spans.length === 2);
+  await deliver(second);
+  expect(ledger).toHaveLength(2);
+  expect(await verdicts()).toHaveLength(expected.length);
+  expect(audit.findings.map(({ severity, confidence }) => `${severity} ${confidence}`)).toEqual(expected);
+});
+
 test('a handler that answers first and works afterwards is followed', async () => {
   const { deliver, audit, verdicts } = await service({ handle: (ship) => void sleep(20).then(() => ship()) });
   for (const count of [2, 4]) {

@@ -301,6 +301,73 @@ const HTTP = [
   inTrace('a loop loses its first request', MAYBE_RESENT, order(500), order(200), order(200)),
 ];
 
-export const STORIES = Object.entries({ HTTP, RPC, AWS, MESSAGING, MAIL, DATABASE }).flatMap(([protocol, stories]) =>
-  stories.map((each) => ({ ...each, name: `${protocol.toLowerCase()}: ${each.name}` })),
+const HOUR = 3_600_000;
+/** A request whose payload is known, as a hook makes it known in any language. */
+const write = (path, digest = 'a', more = {}) =>
+  call({
+    'http.request.method': 'POST',
+    'url.full': `https://api.example${path}`,
+    'http.response.status_code': 200,
+    'retry_audit.payload.digest': digest.repeat(64),
+    ...more,
+  });
+const pay = (...args) => write('/v1/charges', ...args);
+const withKey = { 'http.request.header.idempotency-key': 'k-1' };
+const webhook = (id, gap, ...inside) => ({
+  kind: 2,
+  attributes: { 'http.request.method': 'POST', 'url.path': '/hooks', 'http.request.header.webhook-id': id },
+  inside,
+  gap,
+});
+const deliveredTwice = (gap, first, second = first) => [webhook('e1', 1, ...first), webhook('e1', gap, ...second)];
+const failing = (...calls) => ({ ...trace(...calls), error: 'crashed' });
+const receive = (attributes) =>
+  call({ 'messaging.system': 'aws_sqs', 'messaging.operation.type': 'receive', ...attributes }, { kind: 5 });
+const got = (id) => receive({ 'messaging.message.id': id });
+const gotOne = receive({ 'messaging.batch.message_count': 1 });
+const deleted = aws('DeleteMessage', { 'http.status_code': 200 });
+
+const RERUNS = [
+  story('a webhook comes again after five hours', RAN_TWICE, ...deliveredTwice(5 * HOUR, [pay()])),
+  story('after two days its id may be reused', MAYBE_RAN_TWICE, ...deliveredTwice(48 * HOUR, [pay()])),
+  story('after a week it is forgotten', QUIET, ...deliveredTwice(168 * HOUR, [pay()])),
+  story('hours later, under one key', QUIET, ...deliveredTwice(5 * HOUR, [pay('a', withKey)])),
+  story('hours later, another event', QUIET, webhook('e1', 1, pay()), webhook('e2', 5 * HOUR, pay())),
+  story('hours later, the handler skips it', QUIET, ...deliveredTwice(5 * HOUR, [pay()], [])),
+  story('hours later, it inserts again', RAN_TWICE, ...deliveredTwice(HOUR, transaction(commit, INSERT))),
+  story(
+    'hours later, after it had rolled back',
+    QUIET,
+    ...deliveredTwice(HOUR, transaction(rollback, INSERT), transaction(commit, INSERT)),
+  ),
+  story('a script fails and starts again', RAN_TWICE, failing(pay(), pay('b')), trace(pay())),
+  story('it goes on where it stopped', QUIET, failing(pay()), trace(pay('b'))),
+  story('it sends one key', QUIET, failing(pay('a', withKey)), trace(pay('a', withKey))),
+  story('it had refunded the charge', QUIET, failing(pay(), write('/v1/refunds')), trace(pay())),
+  story('it had not failed', QUIET, trace(pay()), trace(pay())),
+  story('a write that each run may make', MAYBE_RAN_TWICE, failing(write('/notes')), trace(write('/notes'))),
+  story('a write that each run makes', QUIET, trace(write('/notes')), failing(write('/notes')), trace(write('/notes'))),
+  story(
+    'a polled message comes again',
+    RAN_TWICE,
+    got('m1'),
+    trace(write('/notes')),
+    got('m1'),
+    trace(write('/notes')),
+  ),
+  inTrace('within one long trace', RAN_TWICE, got('m1'), write('/notes'), got('m1'), write('/notes')),
+  story('while its first consumer is still at work', RAN_TWICE, got('m1'), got('m1'), trace(pay()), trace(pay())),
+  story('two messages ask for the same', QUIET, got('m1'), trace(pay()), got('m2'), trace(pay())),
+  story('its copy is skipped', QUIET, got('m1'), trace(pay()), got('m1'), got('m2'), trace(pay())),
+  story('a message with no id in sight was not deleted', RAN_TWICE, gotOne, trace(pay()), gotOne, trace(pay())),
+  story('it was deleted', QUIET, gotOne, trace(pay(), deleted), gotOne, trace(pay())),
+  story(
+    'the polls were empty',
+    QUIET,
+    ...times(2, () => [receive({ 'messaging.batch.message_count': 0 }), trace(pay())]),
+  ),
+];
+
+export const STORIES = Object.entries({ RERUNS, HTTP, RPC, AWS, MESSAGING, MAIL, DATABASE }).flatMap(
+  ([protocol, stories]) => stories.map((each) => ({ ...each, name: `${protocol.toLowerCase()}: ${each.name}` })),
 );

@@ -15,7 +15,7 @@ function areDeclaredApart({ declaration: a }: Attempt, { declaration: b }: Attem
 }
 
 /** A request with no body, query or id, such as a bare `POST /sessions`, looks the same whoever makes it. */
-function isDistinctive({ request: { payload, resource, query } }: Attempt): boolean {
+export function isDistinctive({ request: { payload, resource, query } }: Attempt): boolean {
   return payload !== EMPTY_PAYLOAD || query !== '' || resource.includes('{');
 }
 

@@ -7,7 +7,7 @@ import type { IndexKey } from '../index-key.js';
 import { MAX_COMPARED, Partition } from '../partition.js';
 import { LINK_TOPICS, OPEN_AT_URL, SAME_URL } from '../topics.js';
 import { RANK, type Window } from '../window.js';
-import { operationContinuedBy } from './strategies.js';
+import { operationContinuedBy, repeatsUndeclared } from './strategies.js';
 
 /** Bounds the work that one late fact can cause. Beyond it, later attempts keep the links that they have. */
 const MAX_RELINKED = 4096;
@@ -31,6 +31,7 @@ export class Linker {
 
   /** Whether a new attempt shares a partition with any other. If not, there is nothing to decide. An earlier view of it is no other. */
   hasNeighbours(attempt: Attempt): boolean {
+    if (repeatsUndeclared(attempt)) return true;
     for (const topic of LINK_TOPICS) {
       const key = topic.keyOf(attempt);
       if (key === undefined || (topic === OPEN_AT_URL && this.#isOneOfMany(attempt, key))) continue;

@@ -25,6 +25,7 @@ import {
   OPEN_AT_URL,
   SAME_IDEMPOTENCY_KEY,
   SAME_INVOCATION,
+  SAME_URL,
 } from '../topics.js';
 import { continuedAcrossTraces } from './across-traces.js';
 import { wasUndone } from './undoing.js';
@@ -33,6 +34,7 @@ import { wasUndone } from './undoing.js';
 const RIGHT_AFTER_MS = 60_000;
 /** A loop over items moves on to the next within this time. */
 export const NEXT_ITEM_MS = 50;
+const TRACE_ID_LENGTH = 32;
 
 interface Strategy {
   name: string;
@@ -77,7 +79,16 @@ function isRerunOf(attempt: Attempt, { attempts }: Operation): boolean {
 
 /** Whether the attempt follows a write that succeeded for the same inbound request. */
 function isServedAgain(write: Attempt, attempt: Attempt): boolean {
-  return attempt.declaration?.source === 'delivery' && succeeded(write) && startedAfter(attempt, write);
+  const source = attempt.declaration?.source;
+  // A handler goes on after its caller has left, so its write can overlap the next one's.
+  const isAfter =
+    source === 'hang-up' ? attempt.start > write.start : source === 'delivery' && startedAfter(attempt, write);
+  return isAfter && succeeded(write);
+}
+
+/** Whether its inbound request repeats one that had no id, whose writes were therefore not filed as a run's. */
+export function repeatsUndeclared({ declaration, request }: Attempt): boolean {
+  return declaration?.source !== undefined && declaration.id.length === TRACE_ID_LENGTH && isWrite(request);
 }
 
 /** The operations at the attempt's URL that nothing is known to tell from it, where equality could not be seen. */
@@ -165,7 +176,8 @@ export const STRATEGIES: readonly Strategy[] = [
     requestsOnly: true,
     find(attempt, partition) {
       if (!attempt.declaration || !isWrite(attempt.request)) return undefined;
-      const [only, ...others] = partition.earlier(OPEN_AT_URL).filter(({ latest }) => !namesDiffer(latest, attempt));
+      const atUrl = partition.earlier(repeatsUndeclared(attempt) ? SAME_URL : OPEN_AT_URL);
+      const [only, ...others] = atUrl.filter(({ latest }) => !namesDiffer(latest, attempt));
       if (!only || others.length) return undefined;
       if (!isRerunOf(attempt, only)) return undefined;
       if (!attempt.declaration.source) return only;

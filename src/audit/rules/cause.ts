@@ -19,6 +19,15 @@ import { isMarkedAsResend } from './pairs.js';
 /** A second call that starts later than this, while the first still runs, was not launched together with it. */
 const GAVE_UP_AFTER_MS = 50;
 
+/** A daily job may send one key each day, and count on its being forgotten. An hour is left for its drift. */
+const KEY_LIFETIME_MS = 23 * 3_600_000;
+
+export function doubtAboutAge(first: Attempt, second: Attempt): string | undefined {
+  return second.declaration?.source === 'delivery' && second.start - first.start > KEY_LIFETIME_MS
+    ? 'whether the id still named the same action after so long'
+    : undefined;
+}
+
 export const NO_CAUSE = 'a cause for the repeat, such as a failure or a redelivery, so both may be meant';
 
 /** A refusal such as 404 or 409 is an answer that programs expect, and go on from. */
@@ -32,9 +41,11 @@ export const FAILED_STEPS: Topic = {
   keyOf: (attempt) => extend(extend(traceKey(attempt), 'failed'), attempt.service),
 };
 
+export const changesKeyOf = (attempt: Attempt) => extend(scopeKey(attempt), 'changes');
+
 export const CHANGES_IN_SCOPE: Topic = {
   holds: (attempt) => changesState(attempt.request) && succeeded(attempt),
-  keyOf: (attempt) => extend(scopeKey(attempt), 'changes'),
+  keyOf: changesKeyOf,
 };
 
 /** Whether the attempts themselves show that they are one action. */

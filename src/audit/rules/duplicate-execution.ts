@@ -3,7 +3,15 @@ import { areReruns, compareKeys, haveOneCore, headersDiffer, requestsDiffer } fr
 import { duration } from '../../model/wording.js';
 import type { Partition } from '../partition.js';
 import { withKeyAdvice } from './advice.js';
-import { areOneAction, CHANGES_IN_SCOPE, FAILED_STEPS, failedStepBetween, isMeantAgain, NO_CAUSE } from './cause.js';
+import {
+  areOneAction,
+  CHANGES_IN_SCOPE,
+  doubtAboutAge,
+  FAILED_STEPS,
+  failedStepBetween,
+  isMeantAgain,
+  NO_CAUSE,
+} from './cause.js';
 import {
   areUnrelated,
   bothCanExecute,
@@ -13,6 +21,7 @@ import {
   findPair,
   isMarkedAsResend,
   keyCanProtect,
+  type Pair,
   pairsIn,
   tookEffect,
   unseenInDuplicate,
@@ -21,6 +30,7 @@ import {
 import { wordsFor } from './protocol-words.js';
 import { statementRunByRerun } from './repeated-statement.js';
 import { defineRule, REMOTE } from './rule.js';
+import { type UnnamedRerun, unnamedRerunIn } from './unnamed-rerun.js';
 import { fate, subject } from './wording.js';
 
 /** Equal writes of unrelated traces that each succeeded can both be meant, unless they share a key. */
@@ -40,8 +50,10 @@ function mayBeNextItem(first: Attempt, second: Attempt, partition: Partition): b
 }
 
 /** A new id leaves a payload's size as it was. Other text may be the same thing reworded, or a note of the repeat. */
-function doubtAboutContent(first: Attempt, second: Attempt): string | undefined {
-  return differInContent(first, second) && first.request.size !== second.request.size
+function doubtAboutContent(first: Attempt, second: Attempt, partition: Partition): string | undefined {
+  // So long after it, whether the first delivery failed and left work to do may have been forgotten.
+  return differInContent(first, second) &&
+    (first.request.size !== second.request.size || partition.isBeforeWindow(first))
     ? 'whether the second, whose content differs, does the same thing'
     : undefined;
 }
@@ -55,9 +67,11 @@ function doubtAboutUndoing(first: Attempt, second: Attempt, partition: Partition
   return later && `whether ${subject(later.attempt)} took the first back`;
 }
 
-function fixFor(first: Attempt, second: Attempt): string {
+function fixFor(first: Attempt, second: Attempt, rerun: UnnamedRerun | undefined): string {
   const guard = 'run the write under `retry-audit/guard`';
   const takesKey = keyCanProtect(second);
+  if (rerun)
+    return `${rerun.fix} Make it safe to run again: ${takesKey ? 'send a key derived from a business id' : guard}.`;
   const source = areReruns(first, second) ? second.declaration?.source : undefined;
   if (source === 'delivery')
     return `A sender delivers again when it misses the answer. Record each delivery's id and skip one that you have seen, or ${takesKey ? 'send a key derived from that id' : guard}.`;
@@ -88,7 +102,10 @@ export const duplicateExecution = defineRule({
       mayBeOneAction(a, b) &&
       !mayBeNextItem(a, b, partition);
     const proven = findPair(successes, (a, b) => isRepeat(a, b) && areOneAction(a, b));
-    const pair = proven ?? pairsIn(successes).find((each) => isRepeat(...each));
+    const rerun = proven ? undefined : unnamedRerunIn(partition);
+    const pair: Pair | undefined = rerun
+      ? [rerun.first, attempt]
+      : (proven ?? pairsIn(successes).find((each) => isRepeat(...each)));
     if (!pair) return undefined;
     const [first, second] = pair;
     // An update that each run makes is as likely a plain SET.
@@ -96,29 +113,31 @@ export const duplicateExecution = defineRule({
     // A transactional producer aborts the messages of a run that fails.
     if (first.request.caveat === 'transaction' && partition.rootFailed(first)) return undefined;
     // A write that has recurred before with nothing wrong is routine, and a failure nearby is chance.
-    const step = proven || first !== successes[0] ? undefined : failedStepBetween(first, second, partition);
-    const hasCause = Boolean(proven) || (step !== undefined && !headersDiffer(first, second));
+    const step = proven || rerun || first !== successes[0] ? undefined : failedStepBetween(first, second, partition);
+    const hasCause = Boolean(proven || rerun) || (step !== undefined && !headersDiffer(first, second));
     if (!hasCause && isMeantAgain(first, second, partition)) return undefined;
     const [endedFirst, endedLast] = first.end > second.end ? [second, first] : pair;
-    const between = step ? ` In between, ${subject(step)} ${fate(step)}.` : '';
+    const cause = step ? `In between, ${subject(step)} ${fate(step)}.` : rerun?.because;
     const statuses = second.protocol === 'http' ? ` (${first.response.status}, then ${second.response.status})` : '';
     const mayBeAborted =
       second.request.caveat === 'transaction' ? 'whether the first was in a transaction that was aborted' : undefined;
     return {
       attempt: endedLast,
       related: [endedFirst],
-      happened: `${subject(first)} succeeded at least twice${statuses}. The second was sent ${duration(second.start - first.start)} after the first, ${describeKeys(...pair)}.${describePair(...pair)}${between}`,
+      happened: `${subject(first)} succeeded at least twice${statuses}. The second was sent ${duration(second.start - first.start)} after the first, ${describeKeys(...pair)}.${describePair(...pair)}${cause ? ` ${cause}` : ''}`,
       cost:
         second.request.effect === 'metered'
           ? 'Repeating a model call creates nothing, but each one was billed.'
           : (wordsFor(second).cost ??
             'Unless the upstream drops repeats by itself, the effect now exists more than once.'),
-      fix: wordsFor(second).rerun ?? withKeyAdvice(fixFor(first, second), second),
-      unseen: [...unseenInDuplicate(...pair), ...unseenIntent(...pair)],
+      fix: wordsFor(second).rerun ?? withKeyAdvice(fixFor(first, second, rerun), second),
+      unseen: [...unseenInDuplicate(...pair), ...unseenIntent(...pair), ...(rerun ? [rerun.unseen] : [])],
       doubt: hasCause
         ? (doubtAboutCall(second) ??
+          rerun?.doubt ??
           mayBeAborted ??
-          doubtAboutContent(first, second) ??
+          doubtAboutContent(first, second, partition) ??
+          doubtAboutAge(first, second) ??
           doubtAboutUndoing(first, second, partition))
         : NO_CAUSE,
     };

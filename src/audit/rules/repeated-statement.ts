@@ -5,6 +5,7 @@ import { areReruns, CLOCK_ERROR_MS, comparePayloads } from '../../model/comparis
 import { duration } from '../../model/wording.js';
 import type { Partition } from '../partition.js';
 import { type Repeat, repeatsIn } from '../statements/repeats.js';
+import { doubtAboutAge } from './cause.js';
 import { mayBeTwoItems, wentOnAsLoop } from './first-of-loop.js';
 import { describePair } from './pairs.js';
 import type { Verdict } from './rule.js';
@@ -128,7 +129,11 @@ export function statementRunByRerun(partition: Partition): Verdict | undefined {
       const { first, second, failedStep } = repeat;
       const cause = failedStep ? ` In between, ${subject(failedStep)} ${fate(failedStep)}.` : '';
       const happened = `${subject(first.write)} ran twice, ${duration(second.write.start - first.write.start)} apart, and neither was seen to be rolled back.${cause}`;
-      return verdictOn(repeat, happened, doubtAboutStatement(repeat) ?? doubtAboutRerun(repeat));
+      return verdictOn(
+        repeat,
+        happened,
+        doubtAboutStatement(repeat) ?? doubtAboutRerun(repeat) ?? doubtAboutAge(first.write, second.write),
+      );
     }),
   );
 }

@@ -1,13 +1,12 @@
 import { type Attempt, isStatement, READS_WATCHED_MS } from '../../model/attempt.js';
 import type { Fact } from '../../model/facts.js';
 import { copyOf } from '../../model/memo.js';
-import type { SpanView } from '../../model/span-view.js';
 
 const MAX_SERVICES = 1000;
 /** Traces share these. A shared slot can only turn an error into a warning, and only if spans arrive out of order. */
 const TRACE_SLOTS = 0x10000;
 
-const slotOf = (traceId: string) => Number.parseInt(traceId.slice(-4), 16);
+export const traceBitsOf = (traceId: string) => Number.parseInt(traceId.slice(-4), 16);
 
 /**
  * A read matters only where it may show what became of a lost statement. So a service's reads are passed over,
@@ -36,16 +35,15 @@ export class ReadWatch {
     this.#until.set(copyOf(service), Math.max(end + READS_WATCHED_MS, this.#until.get(service) ?? 0));
   }
 
-  passOver({ traceId, start }: SpanView): void {
+  passOver(traceBits: number, start: number): void {
     this.#passedOver ??= new Float64Array(TRACE_SLOTS);
-    const slot = slotOf(traceId);
-    this.#passedOver[slot] = Math.max(start, this.#passedOver[slot] ?? 0);
+    this.#passedOver[traceBits] = Math.max(start, this.#passedOver[traceBits] ?? 0);
   }
 
   /** Tells a statement about the reads that have been passed over so far. */
   markUnread(fact: Fact): void {
     if (fact.kind === 'attempt' && isStatement(fact))
-      fact.unreadAt = this.#passedOver?.[slotOf(fact.traceId)] || undefined;
+      fact.unreadAt = this.#passedOver?.[traceBitsOf(fact.traceId)] || undefined;
   }
 
   /** Whether a read that began then is wanted. The first that is long past the watch ends it. */

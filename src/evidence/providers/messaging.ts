@@ -4,6 +4,12 @@ import type { ErrorSign } from '../call-result.js';
 /** Operations that hand a message to a broker. */
 export const SENDING_OPERATION = /(^|[ ._])(send|publish|produce|add|enqueue|schedule)/i;
 
+export const RECEIVING_OPERATION = /^(receive|ReceiveMessage)$/;
+
+/** Systems that deliver a message again unless a call with a span of its own deletes it, and those calls. */
+export const DELETES_TO_ACKNOWLEDGE = /sqs/i;
+export const ACKNOWLEDGEMENT = /^DeleteMessage(Batch)?$/;
+
 /** Systems in which the broker makes an id for each send, so that a copy has another. */
 export const ID_FOR_EACH_SEND = /sqs|sns|pubsub|jms|activemq|pulsar|redis|bullmq/i;
 

@@ -7,6 +7,7 @@ import { listenToRequests, listenToStreams } from '../../capture/install.js';
 import { hasPropagator } from '../../capture/pairing.js';
 import { slotsOf } from '../../capture/slot.js';
 import { roleOf } from '../../evidence/http/header-roles.js';
+import { receiptOf } from '../../evidence/messaging/receipt.js';
 import { Projector } from '../../evidence/projector.js';
 import { type Attempt, failed, type Interval, isRemote } from '../../model/attempt.js';
 import { ATTRIBUTE } from '../../model/attribute-names.js';
@@ -212,6 +213,7 @@ export class RetryAuditProcessor {
   /** Audits, without changing it, a span whose start was missed, whose `end` was bypassed or that became a tool call. */
   #ended(span: ReadableSdkSpan): void {
     if (span.kind === SpanKind.SERVER) this.#declarations.ended(span);
+    if (span.attributes['messaging.system'] !== undefined) this.#noteReceipt(span);
     if (span === this.#lastAudited) return;
     const isCall = isActivity(span);
     if (!(isCall || isOutgoing(span)) || ATTRIBUTE.evidence in span.attributes) return;
@@ -225,6 +227,12 @@ export class RetryAuditProcessor {
     this.#resource = span.resource ?? this.#resource;
     this.#watch(call.root);
     this.#finish(call, toMilliseconds(span.endTime));
+  }
+
+  #noteReceipt(span: ReadableSdkSpan): void {
+    const links = span.links?.map(({ attributes }) => attributes ?? {});
+    const receipt = receiptOf(viewOf(span, toMilliseconds(span.endTime)), this.#projector.hasher, links);
+    if (receipt) this.#auditor.add(receipt, performance.now());
   }
 
   /** Gives up on spans older than the window, and settles writes whose grace has run out. */

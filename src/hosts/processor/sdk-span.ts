@@ -26,6 +26,7 @@ export interface ReadableSdkSpan {
   readonly status: SpanStatus;
   readonly attributes: Attributes;
   readonly events: readonly { name: string; attributes?: Attributes }[];
+  readonly links?: readonly { attributes?: Attributes }[];
   readonly resource: SdkResource;
   readonly instrumentationScope?: { name: string };
   /** SDK 1. */

@@ -1,7 +1,7 @@
 // Facts as lines of text that sort into the auditor's order, for sorting on disk.
 
 import { auditOrderOf } from '../../audit/auditor.js';
-import type { Fact, Job, Root, Unaudited } from '../../model/facts.js';
+import type { Fact } from '../../model/facts.js';
 import { packAttempt, unpackAttempt } from '../../model/packed-attempt.js';
 
 /** Microseconds up to the last time that a span may have. */
@@ -18,6 +18,6 @@ export function toLine(fact: Fact): string {
 }
 
 export function fromLine(line: string): Fact {
-  const content = JSON.parse(line.slice(TIME_DIGITS)) as Packed | Job | Root | Unaudited;
+  const content = JSON.parse(line.slice(TIME_DIGITS)) as Packed | Fact;
   return Array.isArray(content) ? unpackAttempt(content[0], { start: content[1], end: content[2] }) : content;
 }

@@ -1,0 +1,69 @@
+// What a polling consumer received and deleted, by time. No span ties its writes to a message, so their order has to.
+
+import { ACKNOWLEDGEMENT } from '../evidence/providers/messaging.js';
+import { type Attempt, type SpanPlace, succeeded } from '../model/attempt.js';
+import { CLOCK_ERROR_MS } from '../model/comparison.js';
+import type { Receipt } from '../model/facts.js';
+import { extend, type IndexKey, SEED } from './index-key.js';
+import { type QueuedRecord, RecordQueue } from './record-queue.js';
+
+const MAX_BYTES = 1_000_000;
+/** Records are kept in order of arrival, so the latest by time is looked for among several. */
+const COMPARED = 16;
+/** One message takes about as long to reach its write each time. */
+const PACE_TOLERANCE_MS = 2000;
+
+/** How a message is known to have come again: by its id, or because nothing had deleted it. */
+export type Redelivery = 'same-id' | 'not-deleted';
+
+type Received = Pick<Receipt, 'count' | 'messages'>;
+
+function keyOf(what: 'received' | 'deleted', { tenant, service }: SpanPlace): IndexKey {
+  return extend(extend(extend(SEED, tenant ?? ''), service), what);
+}
+
+export class Receipts {
+  readonly #records = new RecordQueue();
+
+  add(receipt: Receipt): void {
+    const { count, messages } = receipt;
+    this.#keep('received', receipt, JSON.stringify({ count, messages } satisfies Received));
+  }
+
+  /** Takes note of any attempt, in case it deletes a message. */
+  note(attempt: Attempt): void {
+    const { name } = attempt.request;
+    if (name !== undefined && ACKNOWLEDGEMENT.test(name) && succeeded(attempt)) this.#keep('deleted', attempt, '');
+  }
+
+  /** Whether each of two equal writes followed a receipt of one message. */
+  redeliveryBehind(first: Attempt, second: Attempt): Redelivery | undefined {
+    const again = this.#lastBefore(second, Number.POSITIVE_INFINITY);
+    const once = again && this.#lastBefore(first, again.end);
+    if (!again || !once) return undefined;
+    const [firstLag, secondLag] = [first.start - once.end, second.start - again.end];
+    if (Math.abs(firstLag - secondLag) > Math.max(PACE_TOLERANCE_MS, firstLag / 2)) return undefined;
+    const [earlier, later] = [once, again].map(({ text }) => JSON.parse(text)) as [Received, Received];
+    // Both writes can follow the second receipt, if the first consumer was slow. In a batch they may be for two messages.
+    if (again.end <= first.start && later.count > 1) return undefined;
+    if (later.messages.some((id) => earlier.messages.includes(id))) return 'same-id';
+    if (earlier.messages.length && later.messages.length) return undefined;
+    const deletes = this.#records.find(
+      keyOf('deleted', first),
+      (start, end) => end >= once.end && start <= again.end,
+      1,
+    );
+    return deletes.length ? undefined : 'not-deleted';
+  }
+
+  #lastBefore(write: Attempt, before: number): QueuedRecord | undefined {
+    const isBefore = (_: number, end: number) => end <= write.start + CLOCK_ERROR_MS && end < before;
+    const found = this.#records.find(keyOf('received', write), isBefore, COMPARED);
+    return found.toSorted((a, b) => a.end - b.end).at(-1);
+  }
+
+  #keep(what: 'received' | 'deleted', span: SpanPlace, text: string): void {
+    this.#records.add([keyOf(what, span)], 0, span, text);
+    while (this.#records.bytes > MAX_BYTES) this.#records.dropOldest();
+  }
+}

@@ -1,0 +1,89 @@
+// Reruns that no id names: a script that starts again after it failed, and a polling loop whose message comes again.
+
+import { ONCE_ONLY_ROUTE, TAKES_BACK } from '../../evidence/providers/effects.js';
+import { type Attempt, isWrite, succeeded } from '../../model/attempt.js';
+import { headersDiffer } from '../../model/comparison.js';
+import { isDistinctive } from '../linking/across-traces.js';
+import type { Partition } from '../partition.js';
+import { isUnscoped } from '../scope.js';
+import { ALIKE_ANYWHERE, EQUAL_ANYWHERE } from '../topics.js';
+import { changesKeyOf } from './cause.js';
+import { bothCanExecute, tookEffect } from './pairs.js';
+
+/** With this many equal writes before it, a write is routine or has been reported. */
+const COMPARED = 4;
+
+export interface UnnamedRerun {
+  first: Attempt;
+  /** The cause, as a sentence. */
+  because: string;
+  fix: string;
+  unseen: string;
+  doubt: string | undefined;
+}
+
+/** Without an id, only a write that nobody repeats on purpose is surely a fault. A job may post one status each run. */
+function doubtAboutRoutine({ request }: Attempt): string | undefined {
+  return ONCE_ONLY_ROUTE.test(`${request.route} ${request.name ?? ''}`)
+    ? undefined
+    : 'whether each run is meant to make this write';
+}
+
+function wasTakenBack(first: Attempt, second: Attempt, partition: Partition): boolean {
+  return partition.between(changesKeyOf(first), first.end, second.start).some(({ attempt: { spanId, request } }) => {
+    const takesBack = request.method === 'DELETE' || TAKES_BACK.test(`${request.route} ${request.name ?? ''}`);
+    return takesBack && spanId !== first.spanId && request.route !== first.request.route;
+  });
+}
+
+function afterFailedRun(earlier: Attempt[], second: Attempt, partition: Partition): UnnamedRerun | undefined {
+  const first = earlier.at(-1) as Attempt;
+  if (first.traceId === second.traceId || isUnscoped(first)) return undefined;
+  // A write that a run without a failure has made too is routine.
+  if (!earlier.every((write) => partition.rootFailed(write, second.start))) return undefined;
+  const doubt = doubtAboutRoutine(second);
+  // Requests fail all day, and the next one is seldom their rerun.
+  if (doubt && partition.servesInbound(first)) return undefined;
+  return {
+    first,
+    because: 'That run then failed, and the second was made by a later one.',
+    fix: 'A run that starts again from the top repeats the steps that had succeeded.',
+    unseen: 'an id that names the two runs as one action',
+    doubt,
+  };
+}
+
+function afterRedelivery(earlier: Attempt[], second: Attempt, partition: Partition): UnnamedRerun | undefined {
+  const first = earlier[0] as Attempt;
+  const redelivery = earlier.length === 1 ? partition.redeliveryBehind(first, second) : undefined;
+  if (!redelivery) return undefined;
+  const isSameId = redelivery === 'same-id';
+  return {
+    first,
+    because: isSameId
+      ? 'Each followed a receipt of the same queue message.'
+      : 'Each followed a receipt from a queue, and no message was deleted between the two receipts.',
+    fix: 'A queue delivers a message again unless it is deleted within its visibility timeout.',
+    unseen: isSameId ? 'a span that ties the writes to that message' : "the messages' ids",
+    doubt: isSameId ? undefined : doubtAboutRoutine(second),
+  };
+}
+
+/** The earlier write that the judged one repeats, with what shows that both were one action. */
+export function unnamedRerunIn(partition: Partition): UnnamedRerun | undefined {
+  const { attempt: second } = partition;
+  const { request } = second;
+  if (second.declaration || !isWrite(request) || !tookEffect(second)) return undefined;
+  if (!isDistinctive(second) || request.key?.kind === 'reference') return undefined;
+  const topic = request.core === undefined ? EQUAL_ANYWHERE : ALIKE_ANYWHERE;
+  const earlier = partition
+    .between(topic, Number.NEGATIVE_INFINITY, second.end, COMPARED + 1)
+    .map(({ attempt }) => attempt)
+    .filter(succeeded);
+  if (!earlier.length || earlier.length >= COMPARED || earlier.some(({ declaration }) => declaration)) return undefined;
+  const rerun = afterRedelivery(earlier, second, partition) ?? afterFailedRun(earlier, second, partition);
+  if (!rerun) return undefined;
+  const { first } = rerun;
+  const isRepeat = tookEffect(first) && bothCanExecute(first, second) && !headersDiffer(first, second);
+  return isRepeat && !wasTakenBack(first, second, partition) ? rerun : undefined;
+}
