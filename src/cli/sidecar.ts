@@ -22,6 +22,7 @@ interface SidecarFlags extends ListenFlags {
   forwardCert?: string;
   forwardKey?: string;
   stamp: StampMode;
+  logs: boolean;
   timeout: number;
   lateness: number;
   drainTimeout: number;
@@ -99,6 +100,7 @@ async function serve(flags: SidecarFlags): Promise<void> {
     latenessMs: flags.lateness * 1000,
     stamp: flags.stamp,
     sideEndpoint: flags.findingsUrl && { url: flags.findingsUrl, headers: findingsHeaders() },
+    logs: flags.logs ? { warn: printProblem } : undefined,
     tenantHeaders: (flags.tenantHeader ?? []).flatMap((names) => names.split(/\s*,\s*/)),
     maxBodyBytes: Math.floor(flags.maxBodyMib * MIB),
     maxBufferedBytes: Math.floor(flags.maxBufferMib * MIB) + MIB,
@@ -123,6 +125,7 @@ export function addSidecarCommand(program: Command): void {
     .option('--forward <url>', "the collector's OTLP/HTTP base URL", parseBaseUrl)
     .option('--forward-grpc <url>', "the collector's OTLP/gRPC URL, for what arrives over gRPC", parseBaseUrl)
     .option('--findings-url <url>', 'an OTLP/HTTP base URL that gets a span for each finding too', parseBaseUrl)
+    .option('--no-logs', 'do not send findings to the collector as log events too')
     .addOption(configOption())
     .addOption(
       new Option('--stamp <spans>', "which spans get the audit's attributes: notable leaves out plain successes")

@@ -20,7 +20,7 @@ import { flattened, utf8 } from './wire.js';
 /** Anything but ASCII that stands for itself in a JSON string. */
 const NOT_PLAIN = /[^ !#-[\]-~]/;
 
-function keyValues(attributes: PlainAttributes) {
+export function keyValues(attributes: PlainAttributes) {
   return Object.entries(attributes).map(([key, value]) => ({
     key,
     value: typeof value === 'number' ? { intValue: String(value) } : { stringValue: value },

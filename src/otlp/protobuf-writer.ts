@@ -46,7 +46,7 @@ function textKeyValue(key: string, text: ByteString): ByteString {
   return whole;
 }
 
-function attributeFields(field: number, attributes: PlainAttributes): ByteString {
+export function attributeFields(field: number, attributes: PlainAttributes): ByteString {
   let fields = '';
   for (const key in attributes) {
     const value = attributes[key] as string | number;
@@ -64,19 +64,25 @@ function timeField(field: number, eightBytes: ByteString): ByteString {
   return varint(tagOf(field, WIRE.fixed64)) + eightBytes;
 }
 
+export function nanosecondsField(field: number, nanoseconds: bigint): ByteString {
+  const time = Buffer.alloc(8);
+  time.writeBigUInt64LE(BigInt.asUintN(64, nanoseconds));
+  return timeField(field, time.toString('latin1'));
+}
+
+export function idField(field: number, hex: string): ByteString {
+  return bytesField(field, Buffer.from(hex, 'hex').toString('latin1'));
+}
+
 function findingScope(findings: readonly TimedFinding[]): ByteString {
   const spans = findings.map(findingSpanFields).map((span) => {
-    const time = Buffer.alloc(8);
-    time.writeBigUInt64LE(BigInt.asUintN(64, span.nanoseconds));
-    const ids = (['traceId', 'spanId', 'parentSpanId'] as const).map((id) =>
-      bytesField(FIELD.span[id], Buffer.from(span[id], 'hex').toString('latin1')),
-    );
+    const ids = (['traceId', 'spanId', 'parentSpanId'] as const).map((id) => idField(FIELD.span[id], span[id]));
     const fields = [
       ...ids,
       bytesField(FIELD.span.name, span.name),
       varintField(FIELD.span.kind, span.kind),
-      timeField(FIELD.span.start, time.toString('latin1')),
-      timeField(FIELD.span.end, time.toString('latin1')),
+      nanosecondsField(FIELD.span.start, span.nanoseconds),
+      nanosecondsField(FIELD.span.end, span.nanoseconds),
       attributeFields(FIELD.span.attribute, span.attributes),
     ];
     return bytesField(FIELD.scopeSpans.span, fields.join(''));

@@ -4,8 +4,8 @@ export function attributesOf(holder) {
   return Object.fromEntries((holder.attributes ?? []).map(({ key, value }) => [key, Object.values(value)[0]]));
 }
 
-export function spansIn(request) {
-  return request.resourceSpans.flatMap((resource) => resource.scopeSpans).flatMap((scope) => scope.spans);
+export function spansIn({ resourceSpans = [] }) {
+  return resourceSpans.flatMap((resource) => resource.scopeSpans).flatMap((scope) => scope.spans);
 }
 
 export function findingEventsIn(spans) {

@@ -20,7 +20,9 @@ function collectorRecord() {
   const read = ({ body, headers }) =>
     headers['content-type'] === CONTENT_TYPES.json ? JSON.parse(body) : decode(body);
   const spans = (wanted = () => true) =>
-    received.filter((each) => each.accepted && wanted(each)).flatMap((each) => spansIn(read(each)));
+    received
+      .filter((each) => each.accepted && each.url !== SIGNALS.logs.http && wanted(each))
+      .flatMap((each) => spansIn(read(each)));
   return { received, spans, findings: (wanted) => findingsIn(spans(wanted)) };
 }
 

@@ -1,11 +1,12 @@
 const COUNTERS = {
-  retry_audit_findings_total: 'Findings, whether made here or already attached.',
-  retry_audit_attempts_total: 'HTTP requests audited.',
+  retry_audit_findings_total: 'Findings, whether made here or already attached, and whether held back or not.',
+  retry_audit_attempts_total: 'Calls audited.',
   retry_audit_blind_spots_total: 'Times that the audit lacked evidence.',
   retry_audit_evictions_total: 'Entries forgotten early to stay within a bound.',
   retry_audit_sidecar_requests_total: 'Export requests, by the HTTP status or its gRPC equivalent.',
   retry_audit_sidecar_spans_total: 'Spans received.',
   retry_audit_sidecar_fallbacks_total: 'Batches forwarded as they came, without additions.',
+  retry_audit_sidecar_log_events_total: 'Findings sent as log events, and those that the collector did not take.',
 } as const;
 
 const GAUGE = 'retry_audit_sidecar_buffered_bytes';

@@ -18,6 +18,7 @@ import { isAccepted } from '../../otlp/status-codes.js';
 import { MARK_TABLE } from '../exported-spans.js';
 import { auditBatch } from './batch-audit.js';
 import { FindingQueue } from './finding-queue.js';
+import { LogEvents } from './log-events.js';
 import { METRICS_CONTENT_TYPE, Metrics } from './metrics.js';
 import { StreamAudit, type StreamOptions } from './stream-audit.js';
 import { headersToPassOn, Tenants, withoutCredentials } from './tenants.js';
@@ -30,6 +31,8 @@ export interface SidecarOptions extends StreamOptions {
   forwardTls: SecureContextOptions;
   timeoutMs: number;
   sideEndpoint: { url: URL; headers: HeaderValues } | undefined;
+  /** With this, findings also go to the collector as log events. */
+  logs?: { warn(message: string): void } | undefined;
   tenantHeaders: readonly string[];
   maxBodyBytes: number;
   maxBufferedBytes: number;
@@ -70,6 +73,7 @@ export class Sidecar {
   readonly #tenants: Tenants;
   readonly #late: FindingQueue;
   readonly #side: FindingQueue;
+  readonly #logs: LogEvents | undefined;
   /**
    * All that uses the auditor goes through it, so that nothing meets a batch half audited. A job keeps the time
    * at which it was queued, so a span that waits here does not count as late.
@@ -94,8 +98,14 @@ export class Sidecar {
         headers: { ...withoutCredentials(outbound.headers), ...sideEndpoint?.headers },
       }),
     );
+    const routeOf = (tenant: string) => this.#tenants.routes.get(tenant);
+    this.#logs =
+      options.logs && new LogEvents({ ...options.logs, senders: this.#senders, routeOf, metrics: this.#metrics });
     this.#stream = new StreamAudit(options, this.#metrics, {
-      found: (tenant, finding) => sideEndpoint && this.#side.add(tenant, finding),
+      found: (tenant, finding) => {
+        if (sideEndpoint) this.#side.add(tenant, finding);
+        this.#logs?.add(tenant, finding);
+      },
       late: (tenant, finding) => this.#late.add(tenant, finding),
     });
     this.#tenants = new Tenants(this.#stream.projector.hasher, options.tenantHeaders);
@@ -134,6 +144,7 @@ export class Sidecar {
       this.#flush().catch(this.#options.onProblem);
       await sleep(20);
     }
+    await this.#logs?.finish(sleep(Math.max(0, deadline - performance.now()), undefined, { ref: false }));
     const requests = await this.#server.close(0);
     const findings = this.#late.size + this.#side.size + this.#droppedFindings - droppedBefore;
     for (const sender of [...Object.values(this.#senders), this.#sideSender]) sender?.close();
@@ -246,7 +257,7 @@ export class Sidecar {
   }
 
   async #flush(): Promise<void> {
-    await Promise.all([this.#late.flush(), this.#side.flush()]);
+    await Promise.all([this.#late.flush(), this.#side.flush(), this.#logs?.flush()]);
   }
 
   #page(path: string): Page | undefined {
