@@ -327,7 +327,7 @@ export class Auditor {
   readonly #leaving: Leaving = {
     entry: (entry, eviction) => {
       if (!eviction && this.#pending.has(entry)) return this.#abandon(entry);
-      this.#judge.settle(entry, eviction !== undefined);
+      this.#judge.settle(entry, eviction?.heldForMs);
       this.#remove(entry);
       if (entry.reported.rules && !entry.next) this.#settings.onOperationEnd?.(entry);
       if (entry.next?.previous === entry) entry.next.previous = undefined;

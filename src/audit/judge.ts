@@ -10,7 +10,14 @@ import type { AuditOptions } from './options.js';
 import { Partition } from './partition.js';
 import type { Detection, RuleSet } from './rule-set.js';
 import { channelKey } from './scope.js';
-import { GIVEN_UP_WITH_ROOT_MS, graceOf, type Settlement, settlementOf, wasContinued } from './settling.js';
+import {
+  GIVEN_UP_WITH_ROOT_MS,
+  graceOf,
+  rootlessWaitOf,
+  type Settlement,
+  settlementOf,
+  wasContinued,
+} from './settling.js';
 import { mayCommit } from './statements/journal.js';
 import type { Surroundings } from './surroundings.js';
 import { RANK, type Window } from './window.js';
@@ -110,7 +117,7 @@ export class Judge {
     if (this.#changed.size) this.#changed.clear();
     const due = candidates.filter((entry) => (this.#unsettled.get(entry)?.dueAt ?? Number.NaN) <= time);
     for (const entry of due.sort(compareEntries)) {
-      this.settle(entry, false);
+      this.settle(entry);
       // A replay is told of each operation's end, for which it needs the entry itself.
       if (entry.rank === RANK.doubtfulWrite && !replays) this.#settledDoubts.push(entry);
       if (this.#settledDoubts.length > AWAKE_DOUBTS) this.#putToSleep(this.#settledDoubts.shift() as Entry);
@@ -131,12 +138,19 @@ export class Judge {
     return this.#detections.splice(settledEarlier);
   }
 
-  /** @param isEvicted Then it is settled only if its root has ended, since its resend may yet come. */
-  settle(entry: Entry, isEvicted: boolean): void {
+  /**
+   * @param evictedAfterMs An evicted entry's resend may yet come. So it is settled only if its root has ended,
+   * or if it has waited under an open root for as long as it would without one.
+   */
+  settle(entry: Entry, evictedAfterMs = Number.POSITIVE_INFINITY): void {
+    const { surroundings, options } = this.#parts;
     this.#judgeUpTo(entry);
     const settlement = this.#unsettled.get(entry);
     this.remove(entry);
-    if (settlement && (!isEvicted || settlement.waitMs === 0)) this.#run(entry, settlement.at);
+    if (!settlement) return;
+    const waitMs = settlement === NOT_YET ? rootlessWaitOf(entry.attempt, surroundings, options) : undefined;
+    if (settlement.waitMs === 0 || evictedAfterMs >= (waitMs ?? Number.POSITIVE_INFINITY))
+      this.#run(entry, settlement.at);
   }
 
   /** A lone write with nothing left to judge is needed again only if a resend or a read asks for it. */

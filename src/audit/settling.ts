@@ -33,6 +33,11 @@ function isKeyedForRerun(attempt: Attempt, surroundings: Surroundings): boolean 
   return attempt.declaration ? expectsRerun(attempt) : surroundings.servesInbound(attempt);
 }
 
+/** How long a write waits when no root settles it. */
+export function rootlessWaitOf(attempt: Attempt, surroundings: Surroundings, options: AuditOptions): number {
+  return graceOf(options, isKeyedForRerun(attempt, surroundings) ? options.window.maxAgeMs : undefined);
+}
+
 /** `undefined` while the attempt's root has not ended. */
 export function settlementOf(
   attempt: Attempt,
