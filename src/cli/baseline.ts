@@ -1,8 +1,12 @@
-import { existsSync, realpathSync, renameSync, writeFileSync } from 'node:fs';
+import { existsSync, realpathSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { z } from 'zod';
 import { causeOf, InputError } from '../model/input-error.js';
 import type { AcceptedFinding } from '../report/model.js';
 import { readDataFile } from './data-file.js';
+
+const MAX_MIB = 16;
+/** No entry is shorter than 128 bytes, so more than this many can never be saved. */
+export const MAX_ENTRIES = (MAX_MIB * 2 ** 20) / 128;
 
 const text = z.string().min(1);
 
@@ -28,8 +32,14 @@ const baselineSchema = z.strictObject({
 });
 
 export function readBaseline(path: string): AcceptedFinding[] {
-  const { version, accepted } = readDataFile(path, baselineSchema);
+  const { version, accepted } = readDataFile(path, baselineSchema, MAX_MIB);
   return version === 1 ? accepted.map((entry) => ({ ...entry, routeVersion: 1 })) : accepted;
+}
+
+export function tooManyToAccept(path: string): InputError {
+  return new InputError(
+    `${path}: nothing was accepted, because the baseline would pass its limit of ${MAX_MIB} MiB. If ids in paths make so many routes, name them in \`routes\`, as in /shops/:shop/orders`,
+  );
 }
 
 /** Sorted, so that a change reads well in review, and replaced in one step. */
@@ -42,12 +52,15 @@ export function writeBaseline(path: string, entries: readonly AcceptedFinding[])
   const content = isVersion1
     ? { version: 1, accepted: accepted.map(({ routeVersion: _, ...entry }) => entry) }
     : { version: 2, accepted };
+  const json = `${JSON.stringify(content, null, 2)}\n`;
+  if (Buffer.byteLength(json) > MAX_MIB * 2 ** 20) throw tooManyToAccept(path);
+  const target = existsSync(path) ? realpathSync(path) : path;
+  const temporary = `${target}.${process.pid}.tmp`;
   try {
-    const target = existsSync(path) ? realpathSync(path) : path;
-    const temporary = `${target}.${process.pid}.tmp`;
-    writeFileSync(temporary, `${JSON.stringify(content, null, 2)}\n`);
+    writeFileSync(temporary, json);
     renameSync(temporary, target);
   } catch (error) {
+    rmSync(temporary, { force: true });
     throw new InputError(`${path}: cannot write the baseline: ${causeOf(error)}`);
   }
 }

@@ -5,12 +5,11 @@ import type { z } from 'zod';
 import { causeOf, InputError } from '../model/input-error.js';
 import { describeProblems } from '../model/validation.js';
 
-const MAX_BYTES = 4 * 1024 * 1024;
 const MAX_DEPTH = 32;
 
-function readText(path: string): string {
+function readText(path: string, maxMiB: number): string {
   try {
-    if (statSync(path).size > MAX_BYTES) throw new Error('it is larger than the limit of 4 MiB');
+    if (statSync(path).size > maxMiB * 2 ** 20) throw new Error(`it is larger than the limit of ${maxMiB} MiB`);
     const text = decodeBuffer(readFileSync(path), { transportLayerEncodingLabel: 'utf-8' });
     if (/[\0\ufffd]/.test(text)) throw new Error('it is not UTF-8, or UTF-16 with a byte-order mark; save it as UTF-8');
     return text;
@@ -50,8 +49,8 @@ function parse(text: string, path: string): unknown {
 }
 
 /** Reads a JSON or YAML file that a person may have edited. */
-export function readDataFile<Schema extends z.ZodType>(path: string, schema: Schema): z.output<Schema> {
-  const text = readText(path);
+export function readDataFile<Schema extends z.ZodType>(path: string, schema: Schema, maxMiB = 4): z.output<Schema> {
+  const text = readText(path, maxMiB);
   if (!text.trim()) throw new InputError(`${path}: it is empty`);
   const result = schema.safeParse(parse(text, path) ?? {});
   if (!result.success) throw new InputError(`${path}: ${describeProblems(result.error).slice(0, 10).join('; ')}`);

@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 import { Command, CommanderError } from 'commander';
 import { InputError } from '../model/input-error.js';
-import { EXIT, printProblem, VERSION } from './console.js';
+import { EXIT, printProblem, VERSION, watchOutputStreams } from './console.js';
 import { addDrillCommand } from './drill.js';
 import { addMcpCommand } from './guard-mcp.js';
 import { addServeCommand } from './guard-serve.js';
@@ -31,11 +31,7 @@ addServeCommand(guard);
 addMcpCommand(guard);
 addReceiptsCommand(program);
 
-// A reader such as `head` may leave early, which must not change the exit code.
-process.stdout.on('error', (error: NodeJS.ErrnoException) => {
-  if (error.code !== 'EPIPE') throw error;
-});
-
+watchOutputStreams();
 program.parseAsync().catch((error: unknown) => {
   const askedForHelp = error instanceof CommanderError && error.exitCode === 0;
   if (error instanceof InputError) printProblem(error.message);

@@ -6,7 +6,7 @@ import { renderMarkdown } from '../report/markdown.js';
 import type { Report } from '../report/model.js';
 import { renderSarif } from '../report/sarif.js';
 import { renderTerminal, type TerminalStyle } from '../report/terminal.js';
-import { printProblem, VERSION } from './console.js';
+import { printProblem, printResult, VERSION } from './console.js';
 import { repositoryFiles } from './repository.js';
 
 export const FORMATS = ['terminal', 'json', 'markdown', 'sarif', 'html'] as const;
@@ -77,7 +77,7 @@ export function writeOutputs(report: Report, outputs: readonly Output[], sources
       writing(path, () => writeFileSync(path, text));
       printProblem(`wrote ${path}`);
     } else {
-      process.stdout.write(text);
+      printResult(text);
     }
   }
 }

@@ -3,7 +3,7 @@ import { UnreachableError } from '../boundaries/probe-client.js';
 import { probe } from '../hosts/scan/probe.js';
 import { InputError } from '../model/input-error.js';
 import { renderAssessment } from '../report/assessment.js';
-import { EXIT, printProblem } from './console.js';
+import { EXIT, printProblem, printResult } from './console.js';
 import { parseUpTo } from './flags.js';
 
 interface ProbeFlags {
@@ -20,7 +20,7 @@ async function audit(url: string, { format, minLevel, timeout, ...options }: Pro
   const assessment = await probe(url, { ...options, timeoutMs }).catch((error: unknown) => {
     throw error instanceof UnreachableError ? new InputError(error.message) : error;
   });
-  process.stdout.write(format === 'json' ? `${JSON.stringify(assessment, null, 2)}\n` : renderAssessment(assessment));
+  printResult(format === 'json' ? `${JSON.stringify(assessment, null, 2)}\n` : renderAssessment(assessment));
   const { confirmedLevel, notes } = assessment;
   for (const note of notes) printProblem(`note: ${note}`);
   // As in the specification's own checker, so that a declaration alone cannot pass the gate.

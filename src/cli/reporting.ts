@@ -2,14 +2,15 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { type Command, Option } from 'commander';
+import { stablePlace } from '../audit/fingerprint.js';
 import { Scanner } from '../hosts/scan/scanner.js';
 import { CONFIDENCES, type Confidence } from '../model/finding.js';
 import { InputError } from '../model/input-error.js';
 import { counted } from '../model/wording.js';
-import { entriesToAdd } from '../report/acceptance.js';
-import { buildReport, type ReportSettings, type ScanResult } from '../report/build.js';
-import type { Gate, Report, Summary } from '../report/model.js';
-import { readBaseline, writeBaseline } from './baseline.js';
+import { entriesToAdd, type Subject } from '../report/acceptance.js';
+import { buildReport, groupKey, type LedgerEntry, type ReportSettings, type ScanResult } from '../report/build.js';
+import type { Gate, Summary } from '../report/model.js';
+import { MAX_ENTRIES, readBaseline, tooManyToAccept, writeBaseline } from './baseline.js';
 import { type Config, FAIL_ON_LEVELS, loadConfig, traceUrlSchema } from './config.js';
 import { clearProgress, EXIT, printProblem, showProgress } from './console.js';
 import { FORMATS, type Format, type Output, planOutputs, prepareToWrite, writeOutputs } from './outputs.js';
@@ -52,6 +53,17 @@ export function addReportFlags(command: Command): Command {
     )
     .option('--baseline <file>', 'accepted findings, which do not fail the gate')
     .option('--accept <reason>', "add this run's findings to the baseline, with this reason");
+}
+
+/** A report shows only so many places, and a baseline needs them all. */
+function* notingPlaces(entries: Iterable<LedgerEntry>, places: Map<string, Subject>): Generator<LedgerEntry> {
+  for (const entry of entries) {
+    const { finding } = entry;
+    const { rule, fingerprint, code, caller } = finding;
+    if (places.size <= MAX_ENTRIES)
+      places.set(groupKey(finding), { ...stablePlace(finding), rule, fingerprint, code, caller });
+    yield entry;
+  }
 }
 
 /** One audit, from its flags to its exit code. The constructor checks all that can be checked before any work. */
@@ -113,18 +125,21 @@ export class ReportingAudit {
 
   /** Writes the reports. */
   report(result: ScanResult, sourcePath: string): Summary {
-    const report = buildReport(result, this.#settings);
+    const places = new Map<string, Subject>();
+    const findings = this.#accepting ? notingPlaces(result.findings, places) : result.findings;
+    const report = buildReport({ ...result, findings }, this.#settings);
     clearProgress();
-    this.#saveBaseline(report);
+    this.#saveBaseline([...places.values()]);
     writeOutputs(report, this.outputs, [sourcePath, this.config.path ?? '.']);
     return report.summary;
   }
 
   /** Entries are only ever added: one that this run did not meet may belong to another test suite. */
-  #saveBaseline({ groups }: Report): void {
+  #saveBaseline(subjects: readonly Subject[]): void {
     if (!this.#accepting) return;
     const { path, reason } = this.#accepting;
-    const added = entriesToAdd(this.#settings.baseline, groups, reason);
+    if (subjects.length > MAX_ENTRIES) throw tooManyToAccept(path);
+    const added = entriesToAdd(this.#settings.baseline, subjects, reason);
     writeBaseline(path, [...this.#settings.baseline, ...added]);
     printProblem(`added ${counted(added.length, 'finding')} to ${path}`);
   }

@@ -19,7 +19,7 @@ const NO_SPANS = [
   'the command sent no spans. Check that',
   '  - it starts an OpenTelemetry SDK with an OTLP exporter, and OTEL_SDK_DISABLED is not set;',
   '  - its exporter takes the endpoint from OTEL_EXPORTER_OTLP_ENDPOINT, not from code;',
-  '  - its HTTP clients are instrumented: in Node, an imported node:http needs the loader hook (docs/processor.md);',
+  '  - its HTTP clients are instrumented: in Node, see docs/production.md;',
   '  - it shuts the SDK down before it exits, so that the last batch is sent;',
   '  - it is not in a container, or behind a test runner that clears the environment.',
 ];

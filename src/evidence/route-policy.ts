@@ -79,8 +79,10 @@ function compile({ host, method, path, operation, ...settings }: RouteOptions): 
 }
 
 export class RoutePolicies {
+  /** Gets a route's position in the options when it first matches a call. */
+  onFirstMatch: ((position: number) => void) | undefined;
   readonly #routes: CompiledRoute[];
-
+  readonly #matched = new Set<CompiledRoute>();
   /** A request's URL cannot then show that it is ignored. */
   readonly #auditsByOperation: boolean;
 
@@ -106,6 +108,8 @@ export class RoutePolicies {
     let policy = NO_POLICY;
     for (const route of this.#routes) {
       if (!route.matches(subject)) continue;
+      if (!this.#matched.has(route)) this.onFirstMatch?.(this.#routes.indexOf(route));
+      this.#matched.add(route);
       const maskedPositions = [...policy.maskedPositions, ...route.policy.maskedPositions];
       policy = { ...route.policy, ...policy, maskedPositions };
     }

@@ -7,7 +7,7 @@ import { Memo } from '../model/memo.js';
 import type { AcceptedFinding } from './model.js';
 import { maskAsVersion1 } from './route-version-1.js';
 
-type Subject = Place & { rule: string; fingerprint: string; code?: Code | undefined; caller?: Code | undefined };
+export type Subject = Place & { rule: string; fingerprint: string; code?: Code | undefined; caller?: Code | undefined };
 
 /** The code that tells findings at one place apart. Which line first meets a fault of the upstream is chance. */
 export function codeOf({ rule, code }: Subject): Code | undefined {

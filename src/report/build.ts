@@ -3,9 +3,11 @@ import { RULE_IDS, type RuleId } from '../audit/rules/index.js';
 import type { BlindSpot } from '../model/blind-spot.js';
 import type { Site } from '../model/drill.js';
 import { CONFIDENCES, type Confidence, type Finding, severityRank } from '../model/finding.js';
+import type { RouteOptions } from '../model/options.js';
 import { Acceptance, callerNameOf, codeOf } from './acceptance.js';
 import type { Inventory } from './inventory.js';
 import type { AcceptedFinding, DrillSummary, FindingGroup, Gate, Provocation, Report, Step, Summary } from './model.js';
+import { pathOfRulesPage } from './rules-page.js';
 
 const MAX_LISTED_FINDINGS = 20_000;
 const MAX_GROUPS = 10_000;
@@ -25,6 +27,8 @@ export interface ScanResult {
   blindSpots: BlindSpot[];
   /** Can be read once. */
   findings: Iterable<LedgerEntry>;
+  /** The route options that matched no call. */
+  unusedRoutes: RouteOptions[];
   drill?: DrillSummary & { sites: Site[] };
 }
 
@@ -47,7 +51,7 @@ function failsGate({ severity, confidence }: Finding, { failOn, minConfidence }:
   );
 }
 
-function groupKey(subject: Finding | FindingGroup): string {
+export function groupKey(subject: Finding | FindingGroup): string {
   const code = codeOf(subject);
   return code
     ? JSON.stringify([subject.fingerprint, code.file, code.line, code.function || '', callerNameOf(subject)])
@@ -71,7 +75,7 @@ function worstFirst(a: FindingGroup, b: FindingGroup): number {
   );
 }
 
-function newGroup(finding: Finding<RuleId>, accepted: string | undefined): FindingGroup {
+function newGroup(finding: Finding<RuleId>, accepted: string | undefined, rulesPage: string): FindingGroup {
   const { fingerprint, rule, severity, confidence, fix } = finding;
   return {
     fingerprint,
@@ -81,6 +85,7 @@ function newGroup(finding: Finding<RuleId>, accepted: string | undefined): Findi
     ...stablePlace(finding),
     count: 0,
     fix,
+    docs: `${rulesPage}#${rule}`,
     failsGate: false,
     code: codeOf(finding),
     caller: finding.caller,
@@ -123,11 +128,12 @@ function unauditedIn(blindSpots: readonly BlindSpot[]): Summary['unaudited'] {
 
 /** Groups the findings and judges the gate. Every finding counts for the gate, listed or not. */
 export function buildReport(
-  { spansRead, inventory, blindSpots, findings, drill }: ScanResult,
+  { spansRead, inventory, blindSpots, findings, unusedRoutes, drill }: ScanResult,
   settings: ReportSettings,
 ): Report {
   const baseline = new Acceptance(settings.baseline);
   const groups = new Map<string, FindingGroup>();
+  const rulesPage = pathOfRulesPage();
   const listed: Finding[] = [];
   const time = (ms: number) => (inventory.attempts ? new Date(ms).toISOString() : undefined);
   const summary: Summary = {
@@ -162,7 +168,7 @@ export function buildReport(
     if (listed.length < MAX_LISTED_FINDINGS) listed.push(finding);
 
     const key = groupKey(finding);
-    if (!groups.has(key) && groups.size < MAX_GROUPS) groups.set(key, newGroup(finding, accepted));
+    if (!groups.has(key) && groups.size < MAX_GROUPS) groups.set(key, newGroup(finding, accepted, rulesPage));
     const group = groups.get(key);
     if (!group) {
       ungrouped++;
@@ -196,5 +202,6 @@ export function buildReport(
     upstreams: [...inventory.upstreams].map(([name, tally]) => tally.row(name)).sort((a, b) => b.requests - a.requests),
     blindSpots,
     unusedBaseline: baseline.unused(),
+    unusedRoutes,
   };
 }

@@ -3,15 +3,19 @@ import { code, codeBlock, escapeMarkdown, prose, table } from './markdown-text.j
 import type { Example, FindingGroup, Report } from './model.js';
 import * as say from './phrases.js';
 
+function link(text: string, target: string): string {
+  return `[${text}](<${target.replace(/[<>\\\s]/g, encodeURIComponent)}>)`;
+}
+
 function traceLink({ traceId, url }: Example): string {
-  return url ? `[${traceId}](<${url.replace(/[<>\\\s]/g, encodeURIComponent)}>)` : code(traceId);
+  return url ? link(traceId, url) : code(traceId);
 }
 
 function groupBlocks(group: FindingGroup): string[] {
   const { message = '', drill } = group.examples[0] ?? {};
   const frames = group.code ? [group.code, ...(drill?.callers ?? [])] : [];
   const blocks = [
-    `### ${group.severity}: ${group.rule} at ${code(say.requestOf(group))}`,
+    `### ${group.severity}: ${link(group.rule, group.docs)} at ${code(say.requestOf(group))}`,
     `${code(say.pathOf(group))} · ${group.confidence}${drill ? '' : ` · ${say.howOften(group.count)}`}`,
     frames.map((each) => code(say.frame(each))).join(', called from '),
     drill?.excerpt && codeBlock(visible(drill.excerpt), ''),

@@ -6,6 +6,7 @@ import type { Dialect, Failure, Outcome } from '../model/attempt.js';
 import type { BlindSpot } from '../model/blind-spot.js';
 import type { Site } from '../model/drill.js';
 import type { Code, Confidence, Finding, Place, Severity } from '../model/finding.js';
+import type { RouteOptions } from '../model/options.js';
 
 /** One attempt in an example's timeline. Times are milliseconds from the start of the first. */
 export interface Step {
@@ -65,6 +66,8 @@ export interface FindingGroup extends Place {
   confidence: Confidence;
   count: number;
   fix: string;
+  /** The rule's section of the manual, relative to the working folder. */
+  docs: string;
   failsGate: boolean;
   code?: Code | undefined;
   caller?: Code | undefined;
@@ -153,4 +156,6 @@ export interface Report {
   blindSpots: BlindSpot[];
   /** Baseline entries that matched nothing. */
   unusedBaseline: AcceptedFinding[];
+  /** Route options that matched no call. */
+  unusedRoutes: RouteOptions[];
 }

@@ -3,8 +3,9 @@
 import { RULE_IDS } from '../audit/rules/index.js';
 import type { BlindSpot } from '../model/blind-spot.js';
 import type { Site } from '../model/drill.js';
-import type { Code, Place } from '../model/finding.js';
+import { type Code, type Place, SEVERITIES, severityRank } from '../model/finding.js';
 import { hidesResends } from '../model/gaps.js';
+import type { RouteOptions } from '../model/options.js';
 import { counted, duration, figure, list } from '../model/wording.js';
 import type { Report, Summary, Upstream, WriteEndpoint } from './model.js';
 
@@ -126,15 +127,25 @@ function findingsTally({ open, accepted, findings }: Summary): string {
   return parts.join(', ');
 }
 
-export function gateVerdict({ gate, attempts, drill }: Summary): string {
+/** The new findings that are severe enough to fail the gate, and are spared only by `minConfidence`. */
+function sparedAsLikely({ gate: { failOn, failing }, open }: Summary): number {
+  const severities = SEVERITIES.filter((each) => failOn !== 'never' && severityRank(each) >= severityRank(failOn));
+  return severities.reduce((sum, each) => sum + open[each], 0) - failing;
+}
+
+export function gateVerdict(summary: Summary): string {
+  const { gate, attempts, drill } = summary;
   if (drill?.incomplete && !gate.failing) return `No verdict: ${drill.incomplete}.`;
   if (!attempts && gate.passed) return 'No call was audited, so the gate says nothing.';
-  if (gate.failOn === 'never') return 'No gate is set.';
+  if (gate.failOn === 'never') return 'No gate is set, because failOn is never.';
   const what = `${gate.minConfidence === 'confirmed' ? 'confirmed ' : ''}finding`;
   const level = gate.failOn === 'error' ? 'error' : `${gate.failOn} or above`;
-  return gate.passed
+  const verdict = gate.passed
     ? `Gate passed: no new ${what} at ${level}.`
     : `Gate failed: ${counted(gate.failing, `new ${what}`)} at ${level}.`;
+  const spared = sparedAsLikely(summary);
+  const noun = gate.failOn === 'error' ? 'likely error' : 'likely finding';
+  return spared ? `${verdict} ${counted(spared, noun)} did not count, because minConfidence is confirmed.` : verdict;
 }
 
 export function blindRules({ rules }: BlindSpot): string {
@@ -190,13 +201,18 @@ export function upstreamsTable(upstreams: readonly Upstream[]): Table {
 export const ABOUT_LEVELS =
   'Traffic alone confirms Graceful Boundaries level 1 at most. `retry-audit probe` checks the rest and lists the gaps.';
 
+function unusedRouteRemark({ host, method, path, operation }: RouteOptions): string {
+  const fields = Object.entries({ host, method, path, operation }).filter(([, value]) => value !== undefined);
+  return `The route with ${list(fields.map((field) => field.join(' ')))} matched no call, so its settings did nothing.`;
+}
+
 /** Things to know about the report itself. */
-export function remarks({ summary, unusedBaseline }: Report): string[] {
+export function remarks({ summary, unusedBaseline, unusedRoutes }: Report): string[] {
   const unused = unusedBaseline.map((entry) => {
     const from = entry.file ? ` from ${entry.function ? `${entry.function} in ` : ''}${entry.file}` : '';
     return `The baseline accepts ${entry.rule} at ${requestOf(entry)} (${pathOf(entry)})${from}, which was not seen.`;
   });
-  return [...summary.notes, ...unused];
+  return [...summary.notes, ...unusedRoutes.map(unusedRouteRemark), ...unused];
 }
 
 /** Prose and the code that it quotes in backticks, by turns. */

@@ -6,6 +6,7 @@ import { callerNameOf } from './acceptance.js';
 import type { FindingGroup, Report } from './model.js';
 import * as say from './phrases.js';
 import { RULE_HELP } from './rule-help.js';
+import { sectionOf } from './rules-page.js';
 
 const LEVELS: Record<Severity, string> = { error: 'error', warning: 'warning', info: 'note' };
 /** Traces can bring texts of any length, and GitHub refuses a file of over 10 MB in gzip. */
@@ -23,13 +24,11 @@ function shortened(text: string): string {
   return text.length > MAX_TEXT_LENGTH ? `${text.slice(0, MAX_TEXT_LENGTH).replace(/\p{Cs}$/u, '')}…` : text;
 }
 
+const doubleBraces = (text: string) => text.replace(/[{}]/g, '$&$&');
+
 /** In a SARIF message, square brackets can make a link and braces a placeholder. */
 function message(...sentences: string[]): { text: string } {
-  return {
-    text: visible(sentences.map(shortened).join(' '))
-      .replace(/[\\[\]]/g, '\\$&')
-      .replace(/[{}]/g, '$&$&'),
-  };
+  return { text: doubleBraces(visible(sentences.map(shortened).join(' ')).replace(/[\\[\]]/g, '\\$&')) };
 }
 
 function ruleOf({ id, summary, severity }: (typeof RULES)[number]) {
@@ -38,7 +37,7 @@ function ruleOf({ id, summary, severity }: (typeof RULES)[number]) {
     id,
     shortDescription: message(summary),
     fullDescription: message(summary, harm),
-    help: message(harm, `Fix: ${fix}`),
+    help: { ...message(harm, `Fix: ${fix}`), markdown: doubleBraces(sectionOf(id)) || undefined },
     defaultConfiguration: { level: LEVELS[severity] },
   };
 }

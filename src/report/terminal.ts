@@ -84,6 +84,7 @@ export function renderTerminal(report: Report, { colour, width }: TerminalStyle)
       ...(drill ? wrap(`Injected: ${drill.injected}`, width) : []),
       ...wrap(drill ? `Result: ${message}` : message, width),
       ...wrap(`Fix: ${group.fix}`, width),
+      paint('dim', `  docs ${visible(group.docs)}`),
       ...(drill ? [] : group.examples.map(({ url, traceId }) => paint('dim', `  trace ${visible(url ?? traceId)}`))),
       '',
     ];

@@ -26,7 +26,7 @@ function finding(code, others) {
 function reportOf(findings, baseline = []) {
   const entries = findings.map((each) => ({ finding: each, timeline: [] }));
   return buildReport(
-    { spansRead: 0, inventory: new Inventory(), blindSpots: [], findings: entries },
+    { spansRead: 0, inventory: new Inventory(), blindSpots: [], unusedRoutes: [], findings: entries },
     { failOn: 'error', minConfidence: 'likely', baseline, notes: [] },
   );
 }

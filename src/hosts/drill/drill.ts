@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import type { AuditOptions } from '../../audit/options.js';
 import { failed, isWrite } from '../../model/attempt.js';
 import type { Fault } from '../../model/drill.js';
+import type { RouteOptions } from '../../model/options.js';
 import type { Limits } from './command.js';
 import { Control } from './control.js';
 import { pathOf } from './plan.js';
@@ -60,6 +61,8 @@ export class Drill {
   /** A proxy gave up waiting for its client's own timeout. */
   gatewayTimeouts = 0;
   ranOutOfRounds = false;
+  /** The route options that have matched no request in any round, by position. */
+  readonly unusedRoutes: Map<number, RouteOptions>;
   readonly #settings: DrillSettings;
   readonly #options: AuditOptions;
   readonly #folder = mkdtempSync(join(tmpdir(), 'retry-audit-drill-'));
@@ -67,6 +70,7 @@ export class Drill {
   constructor(settings: DrillSettings) {
     this.#settings = settings;
     this.#options = optionsForDrill(settings.options);
+    this.unusedRoutes = new Map(settings.options.routes.entries());
   }
 
   async runPlain(): Promise<Round> {
@@ -179,6 +183,7 @@ export class Drill {
     };
     const round = await runRound({ command, plan, proxied, holdMs, limits, signal });
     this.failures.push(...round.failures);
+    for (const position of round.matchedRoutes) this.unusedRoutes.delete(position);
     return round;
   }
 

@@ -59,6 +59,7 @@ export type LogLine =
   | Sighting
   | { kind: 'obstacle'; scope: string; obstacle: Obstacle | undefined }
   | { kind: 'connection'; host: string }
+  | { kind: 'route'; position: number }
   | { kind: 'failure'; message: string }
   | { kind: 'started' };
 

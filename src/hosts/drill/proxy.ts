@@ -96,6 +96,7 @@ export class FaultProxy {
     this.#plan = plan;
     this.#holdMs = holdMs;
     this.#projector = new Projector(plan.secret, plan.routes);
+    this.#projector.policies.onFirstMatch = (position) => this.lines.push({ kind: 'route', position });
     this.#targets = new Set(plan.targets.map(({ path }) => path));
   }
 

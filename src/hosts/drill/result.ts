@@ -77,6 +77,7 @@ export function resultOf(drill: Drill, plain: Round, service: string, incomplete
     inventory,
     blindSpots: [],
     findings: drill.sites.findings().map(entryOf),
+    unusedRoutes: [...drill.unusedRoutes.values()],
     drill: {
       sites: drill.sites
         .list()

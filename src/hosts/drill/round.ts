@@ -24,6 +24,8 @@ export interface Round extends CommandResult {
   /** Other machines that were not allowed, and that got a write or any connection. */
   writtenHosts: string[];
   reachedHosts: string[];
+  /** The positions of the route options that matched a request. */
+  matchedRoutes: Set<number>;
   writesByTests: number;
   nodeProcesses: number;
   /** Errors of the drill's own, each of which hid a request. */
@@ -48,6 +50,7 @@ function digest(lines: readonly LogLine[]): Omit<Round, keyof CommandResult | 'f
     obstacles: new Map(ofKind('obstacle').map(({ scope, obstacle }) => [scope, obstacle])),
     writtenHosts: [...new Set(writes.flatMap(({ remoteHost }) => remoteHost ?? []))].sort(),
     reachedHosts: [...new Set(ofKind('connection').map(({ host }) => host))].sort(),
+    matchedRoutes: new Set(ofKind('route').map(({ position }) => position)),
     writesByTests: writes.filter((write) => !isTheProjects(write)).length,
     nodeProcesses: ofKind('started').length,
     failures: ofKind('failure').map(({ message }) => message),

@@ -36,6 +36,7 @@ export class Scanner {
   readonly #facts = new LineSorter();
   readonly #ledger = new FindingLedger();
   readonly #inventory = new Inventory();
+  readonly #matchedRoutes = new Set<number>();
 
   constructor(options: AuditOptions, secret: string | undefined) {
     this.#options = options;
@@ -48,6 +49,7 @@ export class Scanner {
     this.#projector = new Projector(secret, options.routes, (service) =>
       this.#auditor.blindSpots.count('unreadable-evidence', service),
     );
+    this.#projector.policies.onFirstMatch = (position) => this.#matchedRoutes.add(position);
     this.#withoutRoutes = new Projector(secret, []);
   }
 
@@ -87,6 +89,7 @@ export class Scanner {
       inventory,
       blindSpots: auditor.blindSpots.list(),
       findings: this.#ledger.entries(),
+      unusedRoutes: this.#options.routes.filter((_, position) => !this.#matchedRoutes.has(position)),
     };
   }
 

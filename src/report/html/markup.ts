@@ -1,4 +1,5 @@
 import { visible } from '../../model/wording.js';
+import { splitAtCode } from '../phrases.js';
 
 /** Markup that `html` has built, and so need not be escaped again. */
 export class Markup {
@@ -21,4 +22,9 @@ function render(content: Content): string {
 /** A template in which every value is escaped unless it is markup itself. */
 export function html(literals: TemplateStringsArray, ...values: Content[]): Markup {
   return new Markup(literals.reduce((text, literal, at) => text + render(values[at - 1]) + literal));
+}
+
+/** Text that quotes code in backticks. */
+export function prose(text: string): Markup {
+  return html`${splitAtCode(text).map((part, at) => (at % 2 ? html`<code>${part}</code>` : part))}`;
 }

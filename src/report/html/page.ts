@@ -4,7 +4,8 @@ import type { Site } from '../../model/drill.js';
 import { counted, figure } from '../../model/wording.js';
 import type { Example, FindingGroup, Report } from '../model.js';
 import * as say from '../phrases.js';
-import { html, Markup } from './markup.js';
+import { html, Markup, prose } from './markup.js';
+import { anchorOfRule, ruleArticle } from './rules.js';
 import { STYLE } from './style.js';
 import { timeline } from './timeline.js';
 
@@ -12,10 +13,6 @@ import { timeline } from './timeline.js';
 const POLICY = "default-src 'none'; style-src 'unsafe-inline'";
 /** More findings than this do not fit one screen, and get a table of contents. */
 const OVERVIEW_FROM = 3;
-
-function prose(text: string): Markup {
-  return html`${say.splitAtCode(text).map((part, at) => (at % 2 ? html`<code>${part}</code>` : part))}`;
-}
 
 function linesOf({ code, caller }: FindingGroup): string[] {
   return [code, caller].flatMap((each) => (each ? say.placeOfCode(each) : []));
@@ -98,7 +95,7 @@ function finding(group: FindingGroup): Markup {
   const [first, ...others] = group.examples;
   const accepted = group.accepted !== undefined;
   return html`<article class="card ${!accepted && group.severity}" id="${anchorOf(group)}">
-<header><h3><span class="rule">${group.rule}</span> <code>${say.requestOf(group)}</code></h3>
+<header><h3><a class="rule" href="#${anchorOfRule(group.rule)}">${group.rule}</a> <code>${say.requestOf(group)}</code></h3>
 <span class="soft">${say.pathOf(group)} · ${group.severity} · ${group.confidence}${!first?.drill && ` · ${say.howOften(group.count)}`}</span></header>
 ${codeBlock(group)}${first?.drill && html`<p><b>Injected.</b> ${first.drill.injected}</p>`}
 <p>${first?.drill && html`<b>Result.</b> `}${first?.message}</p>${first && timeline(first)}
@@ -146,6 +143,7 @@ export function renderHtml(report: Report): string {
   const open = groups.filter((group) => group.accepted === undefined);
   const accepted = groups.filter((group) => group.accepted !== undefined);
   const remarks = say.remarks(report);
+  const rules = [...new Set(groups.map(({ rule }) => rule))];
   return html`<!doctype html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="${POLICY}">
@@ -158,6 +156,7 @@ ${open.length > OVERVIEW_FROM && overview(open)}${open.length ? open.map(finding
 ${sites ? sitesSection(sites) : trafficSections(report)}
 ${accepted.length > 0 && html`<h2>Accepted in the baseline</h2>${accepted.map(finding)}`}
 ${remarks.length > 0 && html`<h2>Notes</h2><ul>${remarks.map((remark) => html`<li>${remark}</li>`)}</ul>`}
+${rules.length > 0 && html`<h2>About these rules</h2>${rules.map(ruleArticle)}`}
 </main></body></html>
 `.text;
 }

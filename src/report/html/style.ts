@@ -29,6 +29,7 @@ article header .soft { margin-left: auto; }
 .fix { padding: 10px 14px; border-radius: 6px; background: var(--page); }
 .source { margin: 10px 0; padding: 10px 14px; border: 1px solid var(--line); border-radius: 6px; font-size: 14px; }
 .source pre { margin: 6px 0; padding: 6px 10px; border-radius: 4px; background: var(--tint); white-space: pre-wrap; }
+[id^="rule-"] .source { padding: 0; border: 0; } [id^="rule-"] pre { background: var(--page); }
 .traces { margin-bottom: 0; font-size: 13px; }
 summary { cursor: pointer; color: var(--soft); font-size: 13px; margin-top: 8px; }
 .scroll { margin-top: 12px; overflow-x: auto; }

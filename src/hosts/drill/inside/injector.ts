@@ -100,6 +100,7 @@ export class Injector {
     const { ObservedRequest } = require('../observed-request.js') as typeof import('../observed-request.js');
     const { Projector } = require('../../../evidence/projector.js') as typeof import('../../../evidence/projector.js');
     this.#projector ??= new Projector(this.#plan.secret, this.#plan.routes);
+    this.#projector.policies.onFirstMatch ??= (position) => this.#log({ kind: 'route', position });
     const { scope } = origin;
     const pace = this.#pacer.paceOf(scope);
     for (const earlier of pace.withheld.keys()) earlier.overtaken();
