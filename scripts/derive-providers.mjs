@@ -1,4 +1,11 @@
-// Prints src/evidence/providers/derived.ts from providers' API descriptions. docs/providers.md says where to get them.
+// Prints src/evidence/providers/derived.ts from providers' API descriptions. In a folder $D outside the project:
+//   pip install --no-deps --target py botocore google-api-python-client
+//   git clone --depth 1 https://github.com/paypal/paypal-rest-api-specifications paypal
+//   git clone --depth 1 https://github.com/square/connect-api-specification square
+// Then, in the project:
+//   node scripts/derive-providers.mjs $D/py/botocore/data $D/py/googleapiclient/discovery_cache/documents \
+//     $D/paypal/openapi $D/square/api.json > src/evidence/providers/derived.ts && npm run format
+// Read the diff. Google's documents flag no reads, so its verbs are chosen by the first word of their descriptions.
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gunzipSync } from 'node:zlib';

@@ -73,7 +73,7 @@ export const BLIND_SPOT_TEXTS: Record<BlindSpotReason, Pick<BlindSpot, 'message'
   },
   'unaudited-calls': {
     message: 'Calls were of a kind that is not audited, or came from a client that can resend inside one span.',
-    cure: 'See docs/protocols.md.',
+    cure: 'See docs/reference/evidence.md.',
   },
   'unreadable-evidence': {
     message: 'The evidence on some spans was cut short or is of a newer format, so those spans were left out.',

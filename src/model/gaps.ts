@@ -1,7 +1,7 @@
 // The kinds of call that are not audited, and what can be done about each.
 
 export const GAP_CURES = {
-  other: 'Spans of no known protocol need the attributes of its semantic conventions: see docs/protocols.md.',
+  other: 'Spans of no known protocol need the attributes of its semantic conventions: see docs/reference/evidence.md.',
   http: 'HTTP client spans need `http.request.method`, `url.full` and an end time to be compared with each other.',
   rpc: 'Of RPC systems, only gRPC and Connect are audited. Give the others a key, or run them under the guard.',
   database:

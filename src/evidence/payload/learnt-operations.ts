@@ -1,4 +1,5 @@
 // What earlier traffic showed about operations that a request only names: persisted queries and MCP tools.
+// The older transport of MCP answers on a separate stream, so its tool lists are not read.
 import type { Effect } from '../../model/attempt.js';
 import { Memo } from '../../model/memo.js';
 import type { Hasher } from '../hasher.js';
