@@ -1,6 +1,7 @@
 import { subscribe } from 'node:diagnostics_channel';
 import { addHeader } from '../model/headers.js';
 import { asBodyBytes } from './as-buffer.js';
+import { IS_BUN } from './bun.js';
 import { noteCreation, noteRead } from './creation.js';
 import { headerMap, responseHeaderMap } from './header-map.js';
 import { type Creation, guarded, type Hub, observersFor, type RequestObserver } from './hub.js';
@@ -34,6 +35,8 @@ interface Tap {
 interface Message {
   request: UndiciRequest;
   headers?: unknown;
+  chunk?: unknown;
+  error?: unknown;
   response?: { statusCode: number; headers: unknown };
 }
 
@@ -77,45 +80,46 @@ export function patchUndici(hub: Hub): void {
     return (tap?.bodySource === 'chunks' && tap.observers) || [];
   }
 
+  function sent(request: UndiciRequest): void {
+    if (!request.aborted) for (const observer of open(request)) observer.sent();
+  }
+
+  function failed(request: UndiciRequest, error: unknown): void {
+    const by = NETWORK_ERROR.test(String((error as { code?: unknown } | null)?.code)) ? 'network' : 'caller';
+    for (const observer of open(request)) observer.interrupted({ by, unread: tapOf(request)?.paused ?? false });
+  }
+
+  function wrote(request: UndiciRequest, chunk: unknown): void {
+    const observers = bodyObservers(request);
+    const bytes = observers.length ? asBodyBytes(chunk) : undefined;
+    if (bytes) for (const observer of observers) observer.requestBody(bytes);
+  }
+
+  function received(request: UndiciRequest, chunk: unknown): void {
+    if (Buffer.isBuffer(chunk)) for (const observer of tapOf(request)?.readers ?? []) observer.responseBody(chunk);
+  }
+
+  function completed(request: UndiciRequest): void {
+    for (const observer of tapOf(request)?.readers ?? []) observer.responseEnd();
+  }
+
   /** The channels lack body chunks on Node 20 and 22, and say nothing of sending over HTTP/2. */
   function patchInternals(prototype: object): boolean {
     const patchEither = (names: string[], hooks: Parameters<typeof patchMethod<UndiciRequest>>[2]) =>
       names.some((name) => patchMethod(prototype, name, hooks));
     const required = [
-      patchEither(['onConnect', 'onRequestStart'], {
-        before: open,
-        after(request) {
-          if (!request.aborted) for (const observer of open(request)) observer.sent();
-        },
-      }),
-      patchEither(['onError', 'onResponseError'], {
-        before(request, [error]) {
-          const by = NETWORK_ERROR.test(String((error as { code?: unknown } | null)?.code)) ? 'network' : 'caller';
-          for (const observer of open(request)) observer.interrupted({ by, unread: tapOf(request)?.paused ?? false });
-        },
-      }),
-      patchEither(['onBodySent'], {
-        before(request, [chunk]) {
-          const observers = bodyObservers(request);
-          const bytes = observers.length ? asBodyBytes(chunk) : undefined;
-          if (bytes) for (const observer of observers) observer.requestBody(bytes);
-        },
-      }),
+      patchEither(['onConnect', 'onRequestStart'], { before: open, after: sent }),
+      patchEither(['onError', 'onResponseError'], { before: (request, [error]) => failed(request, error) }),
+      patchEither(['onBodySent'], { before: (request, [chunk]) => wrote(request, chunk) }),
     ];
     patchEither(['onData', 'onResponseData'], {
-      before(request, [chunk]) {
-        if (Buffer.isBuffer(chunk)) for (const observer of tapOf(request)?.readers ?? []) observer.responseBody(chunk);
-      },
+      before: (request, [chunk]) => received(request, chunk),
       after(request, _, wantsMore) {
         const tap = tapOf(request);
         if (tap) tap.paused = wantsMore === false;
       },
     });
-    patchEither(['onComplete', 'onResponseEnd'], {
-      before(request) {
-        for (const observer of tapOf(request)?.readers ?? []) observer.responseEnd();
-      },
-    });
+    patchEither(['onComplete', 'onResponseEnd'], { before: completed });
     return required.every(Boolean);
   }
 
@@ -127,7 +131,7 @@ export function patchUndici(hub: Hub): void {
 
   on('undici:request:create', ({ request }) => {
     const prototype = Object.getPrototypeOf(request) as object;
-    if (!supported.has(prototype)) supported.set(prototype, patchInternals(prototype));
+    if (!supported.has(prototype)) supported.set(prototype, IS_BUN || patchInternals(prototype));
     if (supported.get(prototype) && request.method !== 'CONNECT' && !isTracingSuppressed())
       slotsOf<Tap>(request)[TAP] = {
         creation: noteCreation(request.method, request.origin, request.path),
@@ -152,4 +156,12 @@ export function patchUndici(hub: Hub): void {
     const headers = responseHeaderMap(response.headers, hub.readsResponseHeader);
     tap.readers = tap.observers.filter((observer) => observer.response(response.statusCode, headers));
   });
+  if (!IS_BUN) return;
+
+  // Bun's fetch has none of undici's internals, and tells everything on the channels.
+  on('undici:client:sendHeaders', ({ request }) => sent(request));
+  on('undici:request:bodyChunkSent', ({ request, chunk }) => wrote(request, chunk));
+  on('undici:request:bodyChunkReceived', ({ request, chunk }) => received(request, chunk));
+  on('undici:request:trailers', ({ request }) => completed(request));
+  on('undici:request:error', ({ request, error }) => failed(request, error));
 }

@@ -1,0 +1,1 @@
+export const IS_BUN = 'bun' in process.versions;
