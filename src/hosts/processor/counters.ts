@@ -2,6 +2,7 @@ import type { Meter, MeterProvider } from '@opentelemetry/api';
 import { slotsOf } from '../../capture/slot.js';
 import { ATTRIBUTE } from '../../model/attribute-names.js';
 import type { Finding } from '../../model/finding.js';
+import { isNewTo } from './is-new-to.js';
 
 /** By the value of the one label, which comes from a short fixed list. */
 type Tally = Map<string, number>;
@@ -25,6 +26,7 @@ function observedTally(meter: Meter, name: string, label: 'outcome' | 'reason', 
 /** Each attribute has two names: the processor's own, and the sidecar's label, which the alerts and the dashboard use. */
 export class Counters {
   readonly provider: MeterProvider;
+  readonly #meter: Meter;
   readonly #findings;
   readonly #evictions;
   readonly #attempts: Tally;
@@ -33,6 +35,7 @@ export class Counters {
   constructor(provider: MeterProvider) {
     const meter = provider.getMeter('retry-audit');
     this.provider = provider;
+    this.#meter = meter;
     this.#findings = meter.createCounter('retry_audit.findings', {
       unit: '{finding}',
       description: 'Findings reported.',
@@ -60,7 +63,8 @@ export class Counters {
     if (reason === 'evicted') this.#evictions.add(count);
   }
 
-  addFinding({ rule, severity, confidence, service }: Finding): void {
+  addFinding({ id, rule, severity, confidence, service }: Finding): void {
+    if (!isNewTo(this.#meter, id)) return;
     const own = { [ATTRIBUTE.rule]: rule, [ATTRIBUTE.severity]: severity, [ATTRIBUTE.confidence]: confidence };
     this.#findings.add(1, { ...own, rule, severity, confidence, service });
   }

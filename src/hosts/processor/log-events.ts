@@ -3,6 +3,7 @@ import { ROOT_CONTEXT, TraceFlags, trace } from '@opentelemetry/api';
 import { slotsOf } from '../../capture/slot.js';
 import type { Finding } from '../../model/finding.js';
 import { findingEvent } from '../../model/finding-attributes.js';
+import { isNewTo } from './is-new-to.js';
 import { toHrTime } from './sdk-span.js';
 
 /** Any `LoggerProvider` of SDK 1.30, 2.x or 3.x. */
@@ -23,6 +24,7 @@ export function globalLoggerProvider(): FindingLoggerProvider | undefined {
 }
 
 export function emitLogEvent(provider: FindingLoggerProvider, finding: Finding, atMs: number): void {
+  if (!isNewTo(provider, finding.id)) return;
   // Marked as sampled even in an unsampled trace, or a logger that follows sampling would drop it.
   const span = { traceId: finding.traceId, spanId: finding.spanId, traceFlags: TraceFlags.SAMPLED };
   provider.getLogger('retry-audit').emit({
