@@ -1,5 +1,5 @@
 // Projects outside the checkout that install the package as a user would.
-import { cpSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { cpSync, mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { delimiter, dirname, join } from 'node:path';
 import { afterAll, expect } from 'vitest';
@@ -91,4 +91,19 @@ export async function userProject(source, { major, dependencies }) {
   });
   expect(stderr).not.toContain('ERESOLVE');
   return { cwd, runNode: (args, env) => run(binary, args, { cwd, env: { PATH, ...env } }) };
+}
+
+/** Unpacks the package into `folder`, as an install would. */
+export async function unpackInto(folder) {
+  mkdirSync(folder, { recursive: true });
+  await succeed('tar', ['-xzf', await packed(), '--strip-components=1', '-C', folder]);
+}
+
+/** A project with the files of `apps/hosts` and the packed package. It finds `packages`, a `node_modules`, above it. */
+export async function hostProject(packages) {
+  const cwd = join(mkdtempSync(join(workspace, 'host-')), 'app');
+  cpSync(new URL('apps/hosts', import.meta.url), cwd, { recursive: true });
+  symlinkSync(packages, join(cwd, '../node_modules'));
+  await unpackInto(join(cwd, 'node_modules/retry-audit'));
+  return cwd;
 }

@@ -27,7 +27,8 @@ export function loadDriver(): Driver {
     throw new GuardError(
       'GUARD_DRIVER_MISSING',
       `Node ${process.versions.node} has no node:sqlite, and libsql could not be loaded. ` +
-        'Run `npm install libsql`, or use Node 22.13 or later.',
+        'Run `npm install libsql`, or use Node 22.13 or later. ' +
+        'A bundle cannot hold libsql: build it with `--external:libsql`, and install libsql beside it.',
       { cause },
     );
   }

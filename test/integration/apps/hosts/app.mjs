@@ -1,0 +1,3 @@
+import { job } from './job.mjs';
+
+await job();

@@ -1,4 +1,0 @@
-import { registerOTel } from '@vercel/otel';
-import { RetryAuditProcessor } from 'retry-audit';
-
-registerOTel({ serviceName: 'checkout', spanProcessors: [new RetryAuditProcessor(), 'auto'] });
