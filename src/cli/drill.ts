@@ -83,7 +83,7 @@ function showRound({ number, fault, planned, reached, durationMs, hung }: RoundS
   );
 }
 
-function notesOn(plain: Round, { rounds, failures, gatewayTimeouts }: Drill): string[] {
+function notesOn(plain: Round, { rounds, failures, gatewayTimeouts, sparedThe500 }: Drill): string[] {
   const hung = rounds.flatMap(({ number, hung }) => (hung ? String(number) : []));
   const notes = [
     plain.code &&
@@ -94,6 +94,8 @@ function notesOn(plain: Round, { rounds, failures, gatewayTimeouts }: Drill): st
       `Connections to ${list(plain.reachedHosts)} were refused in the rounds with faults. If the tests need them, use --allow-host.`,
     gatewayTimeouts &&
       `${counted(gatewayTimeouts, 'withheld reply')} ended as a 504, since the client outwaited the proxy. To see its own timeout, set --hold above it.`,
+    sparedThe500 &&
+      `To keep the drill short, no 500 was tried at ${counted(sparedThe500, 'call')}. A drill with --faults 500 tries every call.`,
     failures.length && `The drill missed ${counted(failures.length, 'request')} through an error: ${failures[0]}`,
   ];
   return notes.filter((note) => typeof note === 'string');

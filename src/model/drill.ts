@@ -1,10 +1,10 @@
 import type { Code, Place } from './finding.js';
 
 /**
- * The first three let a request through and lose its reply. `429` answers in place of the upstream. `redelivery` gives
+ * The first four let a request through and lose its reply. `429` answers in place of the upstream. `redelivery` gives
  * the project's own server a request twice, if that has a delivery id or a key.
  */
-export const FAULTS = ['reset', '502', 'timeout', '429', 'redelivery'] as const;
+export const FAULTS = ['reset', '502', '500', 'timeout', '429', 'redelivery'] as const;
 export type Fault = (typeof FAULTS)[number];
 
 /** A place in the project that writes, with what the drill learnt of it. */

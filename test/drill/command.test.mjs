@@ -97,6 +97,17 @@ test('a round that hangs is ended with all its processes, and reported', async (
   expect(!existsSync(status) || /State:\s+Z/.test(readFileSync(status, 'utf8'))).toBe(true);
 });
 
+test('a round that was ended before it had reached a write is run again, with more patience', async () => {
+  const { url } = await ledgerUpstream();
+  const slowAfterTheFirstRun = `const fs = require('fs');
+    setTimeout(() => require('./app.cjs').pay().catch(() => {}), fs.existsSync('ran') ? 2 * fs.readFileSync('ran') + 4000 : 0);
+    if (!fs.existsSync('ran')) process.on('exit', () => fs.writeFileSync('ran', String(performance.now())));`;
+  const cwd = project({ 'app.cjs': APP, 'a.test.cjs': slowAfterTheFirstRun });
+  const { code, stderr } = await drill(cwd, [...RESET, 'node', 'a.test.cjs'], { BANK: url });
+  expect(stderr).toMatch(/round 1: reset at 0 of 1 call, hung.*\n.*round 2: reset at 1 of 1/);
+  expect(code).toBe(1);
+});
+
 test('an interrupt ends the command, and leaves no file and no verdict', async () => {
   const cwd = project({
     'app.cjs': "require('fs').writeFileSync('up', ''); setInterval(() => {}, 1e3);",
@@ -142,7 +153,7 @@ test.each([
   [['--', 'no-such-program'], 'no such command'],
   [['--', 'npm test'], 'leave the quotes off'],
   [['--round-timeout', '0.2', '--', 'sleep', '60'], 'did not end in time'],
-  [['--faults', 'reset,500', '--', 'true'], 'reset, 502, timeout, 429 and redelivery'],
+  [['--faults', 'reset,503', '--', 'true'], 'reset, 502, 500, timeout, 429 and redelivery'],
   [['--allow-host', 'https://a.example', '--', 'true'], 'Expected a host'],
   [['--proxy', 'UNSET_URL', '--', 'true'], 'not set'],
   [['--proxy', 'HOME', '--', 'true'], 'not a URL'],

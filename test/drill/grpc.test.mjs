@@ -57,7 +57,7 @@ test('the replies of gRPC calls are lost', async () => {
   ).toEqual([
     'RPC /bank.Bank/CreateCharge repeats reset,502,timeout: it resent a write whose reply was lost',
     'RPC /bank.Bank/CreatePayout repeats reset: it resent a write whose reply was lost',
-    'RPC /bank.Bank/CreateNote holds reset,502,timeout: it gave up',
+    'RPC /bank.Bank/CreateNote holds reset,502,500,timeout: it gave up',
     'RPC /bank.Bank/CreateRefund holds reset,502,timeout: it resent under the same key',
   ]);
   expect(report.findings.map(({ code, caller }) => [code.line, caller.line]).sort()).toEqual([

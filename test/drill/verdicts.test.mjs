@@ -57,7 +57,7 @@ test('a test that calls again, in a loop or at once, is not the project resendin
   const { code, report } = await drill(SUITE);
   expect(report.findings).toEqual([]);
   expect(report.sites).toMatchObject([
-    { verdict: 'holds', reason: 'it gave up', faults: ['reset', '502', 'timeout', '429'] },
+    { verdict: 'holds', reason: 'it gave up', faults: ['reset', '502', '500', 'timeout', '429'] },
   ]);
   expect(code).toBe(0);
 });
@@ -92,6 +92,24 @@ test('a site behind a faulted one gets its own round, and one that only a fault 
   expect(cutShort.report.sites[0]).toMatchObject({ route: '/charges', verdict: 'not-drilled', faults: [] });
   expect([cutShort.code, cutShort.report.summary.gate.passed]).toEqual([2, false]);
   expect(cutShort.report.sites[0].reason).toContain('--max-rounds');
+});
+
+test('a write that gave up on a 502 is tried with a 500, and one that resent is not', async () => {
+  const coupon =
+    "export const coupon = () => post('/coupons').then(({ status }) => status === 500 && post('/coupons'));";
+  const { drill } = await shop([coupon, REFUND], 'await app.coupon();\nawait app.refund();');
+  const { report } = await drill(['--faults', '502,500', ...SUITE]);
+  expect(report.sites).toMatchObject([
+    { route: '/coupons', verdict: 'repeats', faults: ['502', '500'] },
+    { route: '/refunds', verdict: 'holds', faults: ['502'] },
+  ]);
+});
+
+test('a drill that has no rounds to spare for the 500 says so, and still has a verdict', async () => {
+  const { drill } = await shop(["export const note = () => post('/notes');"], 'await app.note();');
+  const { code, report } = await drill(['--max-rounds', '1', '--faults', '502,500', ...SUITE]);
+  expect(report.summary.notes).toEqual([expect.stringContaining('no 500 was tried at 1 call')]);
+  expect(code).toBe(0);
 });
 
 test('minutes of backoff are skipped, and count as waited', async () => {

@@ -3,9 +3,8 @@ import { cpSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { drill, ledgerUpstream, project } from '../support/drilling.mjs';
+import { drill, ledgerUpstream } from '../support/drilling.mjs';
 import { instrumentedPython } from './components/python.mjs';
-import { pythonPrograms } from './components/python-recipes.mjs';
 import { packed, userProject } from './user-project.mjs';
 
 const DRILLED = fileURLToPath(new URL('drilled', import.meta.url));
@@ -90,23 +89,4 @@ test('a Python suite is drilled through the proxy, with no instrumentation', asy
   // One test charges once, so anything above one a run was executed twice.
   expect(ledger.filter((path) => path.endsWith('/charges')).length).toBeGreaterThan(report.summary.drill.rounds + 1);
   expect(code).toBe(1);
-});
-
-test.each(['requests', 'httpx'])('%s meets its own timeout, however long that is', async (client) => {
-  const python = (await pythonPrograms())('python');
-  const { url } = await ledgerUpstream();
-  const cwd = project({
-    'sitecustomize.py': 'import os\nos.environ["CUSTOMISED"] = "yes"\n',
-    'pay.py': `import os, ${client}
-assert os.environ["CUSTOMISED"]
-pay = lambda: ${client}.post(os.environ["BANK"] + "/charges", json={"cents": 5}, timeout=600)
-try:
-    pay()
-except ${client}.ReadTimeout:
-    pay()
-`,
-  });
-  const args = ['--faults', 'timeout', '--proxy', 'BANK', '--', python, '-B', 'pay.py'];
-  const { verdicts } = await drill(cwd, args, { BANK: url, PYTHONPATH: cwd });
-  expect(verdicts).toEqual(['/charges repeats']);
 });

@@ -21,7 +21,7 @@ test('all Python is formatted', () =>
 const mypy = (args, env) => run(program('mypy'), ['--strict', '--cache-dir=/dev/null', ...args], { cwd: ROOT, env });
 
 test("the examples and the drill's hook pass strict mypy", () =>
-  mypy(['examples', 'src/hosts/drill/inside/sitecustomize.py', '--exclude=examples/guard']));
+  mypy(['examples', 'src/hosts/drill/python', '--exclude=examples/guard']));
 
 test("the guard's client and its tests pass strict mypy", async () =>
   mypy([

@@ -10,6 +10,7 @@ import type { Limits } from './command.js';
 import { Control } from './control.js';
 import { pathOf } from './plan.js';
 import type { ProxiedVariable } from './proxy.js';
+import { installPythonHook } from './python-hook.js';
 import { type Round, runRound } from './round.js';
 import { optionsForDrill, ScopeAudit, type Trial } from './scope-audit.js';
 import { Sites } from './sites.js';
@@ -42,11 +43,15 @@ export interface RoundSummary {
 
 /** A read is faulted only to show the loop around it, which a failure of any kind will do. */
 const FAULTS_FOR_READS: readonly Fault[] = ['reset', '502'];
+/** Few programs retry on a 500 alone, so it comes last, and gets no second round in a drill that has had this many. */
+const LONG_DRILL_ROUNDS = 12;
 const [MIN_HOLD_MS, MAX_HOLD_MS] = [2200, 10_500];
 /** All of a round's withheld replies together may take this many times the plain run. */
 const HOLD_BUDGET = 8;
 const MIN_QUIET_MS = { node: 1500, proxy: 10_000 };
 const MIN_TOTAL_MS = 120_000;
+/** A round that was ended before its first fault is run again with this many times the patience. */
+const SECOND_PATIENCE = 5;
 
 /** A resend may wait on a step of recovery, so one round lets those succeed. Each fault would cost another round. */
 function nextBatch(pending: Step[], fault: Fault): Step[] {
@@ -63,14 +68,18 @@ export class Drill {
   ranOutOfRounds = false;
   /** The route options that have matched no request in any round, by position. */
   readonly unusedRoutes: Map<number, RouteOptions>;
+  /** The calls that a long drill has not tried with a 500. */
+  sparedThe500 = 0;
   readonly #settings: DrillSettings;
   readonly #options: AuditOptions;
   readonly #folder = mkdtempSync(join(tmpdir(), 'retry-audit-drill-'));
+  readonly #pythonHook: string | undefined;
 
   constructor(settings: DrillSettings) {
     this.#settings = settings;
     this.#options = optionsForDrill(settings.options);
     this.unusedRoutes = new Map(settings.options.routes.entries());
+    this.#pythonHook = settings.proxied.length ? installPythonHook(join(this.#folder, 'python')) : undefined;
   }
 
   async runPlain(): Promise<Round> {
@@ -92,14 +101,19 @@ export class Drill {
     const control = new Control(plain.scopes);
     // Reads have rounds of their own, or the look that follows a lost reply would be lost too.
     const phases = [
-      ...faults.map((fault) => ({ fault, writes: true })),
+      ...faults.filter((fault) => fault !== '500').map((fault) => ({ fault, writes: true })),
       ...faults.filter((fault) => FAULTS_FOR_READS.includes(fault)).map((fault) => ({ fault, writes: false })),
+      ...faults.filter((fault) => fault === '500').map((fault) => ({ fault, writes: true })),
     ];
     for (const { fault, writes } of phases) {
       let pending = [...steps].filter(({ sighting }) => isWrite(sighting.attempt.request) === writes);
       for (;;) {
         pending = pending.filter((step) => this.#canTellMore(step, fault));
         if (!pending.length || this.#settings.signal.aborted) break;
+        if (fault === '500' && this.#isDoneWith500()) {
+          this.sparedThe500 = pending.length;
+          break;
+        }
         const batch = nextBatch(pending, fault);
         const hasRounds = this.rounds.length < this.#settings.maxRounds;
         this.ranOutOfRounds ||= !hasRounds;
@@ -120,11 +134,20 @@ export class Drill {
     rmSync(this.#folder, { recursive: true, force: true, maxRetries: 3 });
   }
 
+  #isDoneWith500(): boolean {
+    const { rounds } = this;
+    const hasHadOne = rounds.at(-1)?.fault === '500';
+    const isAlone = this.#settings.faults.length === 1;
+    return !isAlone && (rounds.length >= this.#settings.maxRounds || (hasHadOne && rounds.length >= LONG_DRILL_ROUNDS));
+  }
+
   /** Once a write is known to repeat, another lost reply can only tell of the writes before it. */
   #canTellMore({ sighting, earlierWrites, deliveries }: Step, fault: Fault): boolean {
     // node:http2 sends a request as it is made, so none can be refused unsent.
     if (fault === '429') return sighting.layer !== 'http2';
     if (fault === 'redelivery') return deliveries.size > 0 && !this.sites.repeats(sighting);
+    // Code that has answered a 502 with a resend or a look has shown what it does about a server error.
+    if (fault === '500') return !this.sites.repeats(sighting) && this.sites.stopsAt(sighting, '502');
     // A proxy's timeouts can take real time, so they are kept for the writes that have not yet shown a resend.
     if (fault === 'timeout' && sighting.layer === 'proxy') return !this.sites.hasResent(sighting);
     const own = isWrite(sighting.attempt.request) ? [sighting] : [];
@@ -138,6 +161,7 @@ export class Drill {
     plain: Round,
     control: Control,
     onRound: (round: RoundSummary) => void,
+    patience = 1,
   ): Promise<Set<string>> {
     const { roundTimeoutMs, proxied } = this.#settings;
     const share = (HOLD_BUDGET * plain.durationMs) / steps.length;
@@ -147,9 +171,10 @@ export class Drill {
       2 * plain.longestQuietMs,
       proxied.length ? MIN_QUIET_MS.proxy + holdMs : MIN_QUIET_MS.node,
     );
+    const idle = { afterMs: 1.5 * plain.durationMs, quietMs: patience * quietMs };
     const limits = roundTimeoutMs
       ? { totalMs: roundTimeoutMs }
-      : { totalMs: Math.max(MIN_TOTAL_MS, 10 * plain.durationMs), idle: { afterMs: 1.5 * plain.durationMs, quietMs } };
+      : { totalMs: Math.max(MIN_TOTAL_MS, 10 * plain.durationMs), idle };
     const round = await this.#run(fault, steps, limits, holdMs);
     const trials = this.#judge(round, control);
     const done = new Set(trials.flatMap(({ sighting, isFair }) => (isFair ? pathOf(sighting) : [])));
@@ -165,6 +190,10 @@ export class Drill {
     };
     this.rounds.push(summary);
     if (!this.#settings.signal.aborted) onRound(summary);
+    // On a busy machine, a runner that is slow to start looks idle.
+    const mayRunAgain = patience === 1 && !roundTimeoutMs && this.rounds.length < this.#settings.maxRounds;
+    if (hung && !trials.length && mayRunAgain && !this.#settings.signal.aborted)
+      return this.#runFault(fault, steps, plain, control, onRound, SECOND_PATIENCE);
     return new Set(reached.map(({ path }) => path));
   }
 
@@ -181,7 +210,7 @@ export class Drill {
       projectRoot,
       folder: join(this.#folder, fault ? String(this.rounds.length + 1) : 'plain'),
     };
-    const round = await runRound({ command, plan, proxied, holdMs, limits, signal });
+    const round = await runRound({ command, plan, proxied, pythonHook: this.#pythonHook, holdMs, limits, signal });
     this.failures.push(...round.failures);
     for (const position of round.matchedRoutes) this.unusedRoutes.delete(position);
     return round;

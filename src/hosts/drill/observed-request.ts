@@ -50,17 +50,18 @@ export class ObservedRequest {
   readonly #spanId = randomBytes(8).toString('hex');
   readonly #start: number;
   /** By the application's clock, which a test may have set. */
-  readonly #sentAt = Date.now();
+  readonly #sentAt: number;
   readonly #digester: BodyDigester | MessageDigester;
   #size = 0;
   #text = '';
   #body: BodyDigest | MessageDigest | undefined;
 
-  constructor(head: RequestHead, projector: Projector, traceId: string, start: number) {
+  constructor(head: RequestHead, projector: Projector, traceId: string, start: number, sentAt = Date.now()) {
     this.#head = head;
     this.#projector = projector;
     this.#traceId = traceId;
     this.#start = start;
+    this.#sentAt = sentAt;
     const context = bodyContextOf(head, this.#policy, projector.hasher, this.#sentAt);
     this.#digester = isGrpc(head.headers) ? new MessageDigester(context) : new BodyDigester(context);
   }

@@ -41,6 +41,8 @@ export interface Sighting {
   /** The project's own frames, innermost first. A request that a test makes itself has none. */
   frames: Code[];
   layer: 'fetch' | 'undici' | 'http' | 'http2' | 'proxy';
+  /** At a proxy: the test that was running and then its line, as far as the program has told them. */
+  testCall?: string[] | undefined;
   /** For `redelivery`, it is on the writes of the first delivery, whose replies are genuine. */
   fault?: Fault | undefined;
   /** It was made for an inbound request that has a delivery id or a key. */
@@ -73,6 +75,11 @@ export function pathOf({ attempt, frames }: Pick<Sighting, 'attempt' | 'frames'>
   // A proxy sees no code, but has read the body before it must decide.
   const way = frames.length ? frames.map(({ file, line }) => `${file}:${line}`) : [attempt.request.name];
   return [addressOf(attempt), ...way].join(' ');
+}
+
+/** Whether one call from a test may have made both of these requests of a scope. */
+export function mayShareCall({ testCall: a = [] }: Sighting, { testCall: b = [] }: Sighting): boolean {
+  return a.slice(0, b.length).every((part, at) => part === b[at]);
 }
 
 /** The same for requests that ask for the same thing. */

@@ -14,17 +14,18 @@ import { InputError } from '../../model/input-error.js';
 import { isAllowed, isThisMachine } from './hosts.js';
 import { type Ending, errorTextOf, ObservedRequest } from './observed-request.js';
 import { identityOf, type LogLine, pathOf, type RoundPlan } from './plan.js';
-import { PythonTimeouts } from './python-timeouts.js';
-import { BAD_GATEWAY, GATEWAY_TIMEOUT, ownRefusal, type Reply, tooManyRequests } from './replies.js';
+import { PythonHook } from './python-hook.js';
+import { GATEWAY_TIMEOUT, ownRefusal, type Reply, SERVER_ERRORS, tooManyRequests } from './replies.js';
 
 const MAX_BODY_BYTES = 64 * 1024 * 1024;
 /**
- * How often a round faults one request, and one endpoint, which several tests may reach in their own ways. A program's
- * waits cannot be skipped from outside, so these are few.
+ * How often a round faults one request, and one endpoint, which several tests may reach in their own ways. Only
+ * Python's waits can be skipped, so these are few.
  */
 const MOST_FAULTS: Record<Exclude<Fault, 'redelivery'>, { request: number; endpoint: number }> = {
   reset: { request: 3, endpoint: 12 },
   '502': { request: 1, endpoint: 4 },
+  '500': { request: 1, endpoint: 4 },
   timeout: { request: 1, endpoint: 1 },
   '429': { request: 1, endpoint: 1 },
 };
@@ -49,8 +50,6 @@ export function readProxied(name: string): ProxiedVariable {
     throw new InputError(`--proxy ${name}: its value is not a URL that begins with http:// or https://`);
   return { name, value, url: new URL(value) };
 }
-
-const now = () => performance.timeOrigin + performance.now();
 
 function forwarded(rawHeaders: readonly string[]): string[] {
   return rawHeaders.filter((_, at) => !NOT_FORWARDED.has((rawHeaders[at - (at % 2)] as string).toLowerCase()));
@@ -89,8 +88,7 @@ export class FaultProxy {
   readonly #scope = randomBytes(16).toString('hex');
   readonly #injected = new Map<string, number>();
   readonly #forwarding = new Set<ClientRequest>();
-  /** Only in a round that withholds replies. */
-  #python: PythonTimeouts | undefined;
+  #python: PythonHook | undefined;
 
   constructor(plan: Omit<RoundPlan, 'proxies'>, holdMs: number) {
     this.#plan = plan;
@@ -101,9 +99,11 @@ export class FaultProxy {
   }
 
   /** Returns the variables' new values, and the addresses in them. */
-  async listen(proxied: readonly ProxiedVariable[]): Promise<{ variables: NodeJS.ProcessEnv; upstreams: string[] }> {
-    if (proxied.length && this.#plan.fault === 'timeout') this.#python = new PythonTimeouts(this.#plan.folder);
-    const [variables, upstreams]: [NodeJS.ProcessEnv, string[]] = [{ ...this.#python?.variables }, []];
+  async listen(
+    proxied: readonly ProxiedVariable[],
+    pythonHook: string | undefined,
+  ): Promise<{ variables: NodeJS.ProcessEnv; upstreams: string[] }> {
+    const [variables, upstreams, ports]: [NodeJS.ProcessEnv, string[], number[]] = [{}, [], []];
     for (const { name, value, url } of proxied) {
       const server = http.createServer({ keepAliveTimeout: 0 }, (request, response) => {
         this.#handle(url, request, response).catch(() => response.destroy());
@@ -111,26 +111,34 @@ export class FaultProxy {
       this.#servers.push(server);
       await once(server.listen(0, '127.0.0.1'), 'listening');
       const { port } = server.address() as AddressInfo;
-      this.#python?.markProxy(port);
+      ports.push(port);
       const address = `127.0.0.1:${port}`;
       upstreams.push(address);
       variables[name] = value.replace(ORIGIN, `$1http$2${address}`);
     }
     const noProxy = [process.env.no_proxy ?? process.env.NO_PROXY, '127.0.0.1'].filter(Boolean).join();
     if (proxied.length && !noProxy.startsWith('*')) Object.assign(variables, { no_proxy: noProxy, NO_PROXY: noProxy });
-    return { variables, upstreams };
+    if (pythonHook) this.#python = new PythonHook(pythonHook, this.#plan.fault, ports);
+    return { variables: { ...variables, ...this.#python?.variables }, upstreams };
   }
 
   close(): void {
     for (const outgoing of this.#forwarding) outgoing.destroy();
     for (const server of this.#servers) server.close().closeAllConnections();
+    this.#python?.close();
+  }
+
+  /** A skipped wait counts as waited. */
+  #now(): number {
+    return performance.timeOrigin + performance.now() + (this.#python?.skippedMs() ?? 0);
   }
 
   async #handle(origin: URL, request: IncomingMessage, response: ServerResponse): Promise<void> {
     const upstream = upstreamOf(origin.hostname, origin.port, origin.protocol.slice(0, -1));
     const url = parseTarget(upstream, request.url ?? '/');
     const head = { method: request.method ?? 'GET', url, headers: headerMap(request.rawHeaders) };
-    const observed = new ObservedRequest(head, this.#projector, this.#scope, now());
+    const { leadMs = 0, testCall } = this.#python?.takeSender(request.socket.remotePort) ?? {};
+    const observed = new ObservedRequest(head, this.#projector, this.#scope, this.#now(), Date.now() + leadMs);
     const hungUp = once(response, 'close');
     const body = await readBody(request);
     if (!body) return void answer(response, ownRefusal(413, `a body may have ${MAX_BODY_BYTES / 2 ** 20} MiB at most`));
@@ -142,8 +150,9 @@ export class FaultProxy {
       isThisMachine(origin.hostname) || isAllowed(upstream, this.#plan.allowedHosts) ? undefined : upstream;
     const isBarred = remoteHost && (this.#plan.fault || (unanswered && isWrite(unanswered.request)));
     const fault = unanswered && !isBarred ? this.#takeFault(unanswered) : undefined;
-    const log = (ending: Omit<Ending, 'at'>) => {
-      const attempt = observed.attempt({ ...ending, at: now() });
+    const log = (end: () => Omit<Ending, 'at'>) => {
+      // The clock is read first, since a client that has its reply may skip a wait at once.
+      const attempt = observed.attempt({ at: this.#now(), ...end() });
       if (attempt)
         this.lines.push({
           kind: 'request',
@@ -152,13 +161,14 @@ export class FaultProxy {
           entry: 'proxy',
           frames: [],
           layer: 'proxy',
+          testCall,
           fault,
           remoteHost,
         });
     };
     if (remoteHost) this.lines.push({ kind: 'connection', host: remoteHost });
-    if (isBarred) return log(answer(response, ownRefusal(403, `${upstream} needs --allow-host`)));
-    if (fault === '429') return log(answer(response, tooManyRequests(RETRY_AFTER_SECONDS)));
+    if (isBarred) return log(() => answer(response, ownRefusal(403, `${upstream} needs --allow-host`)));
+    if (fault === '429') return log(() => answer(response, tooManyRequests(RETRY_AFTER_SECONDS)));
 
     let reply: IncomingMessage;
     try {
@@ -169,18 +179,18 @@ export class FaultProxy {
       return;
     }
     if (!fault) {
-      log({ status: reply.statusCode ?? 200, headers: headerMap(reply.rawHeaders) });
+      log(() => ({ status: reply.statusCode ?? 200, headers: headerMap(reply.rawHeaders) }));
       response.writeHead(reply.statusCode ?? 200, reply.statusMessage, forwarded(reply.rawHeaders));
       pipeline(reply, response, () => {});
       return;
     }
     reply.on('error', () => {}).resume();
-    if (fault === 'reset') return log(reset(response));
-    if (fault === '502') return log(answer(response, BAD_GATEWAY));
-    log({ errorText: 'timeout' });
+    if (fault === 'reset') return log(() => reset(response));
+    if (fault === '502' || fault === '500') return log(() => answer(response, SERVER_ERRORS[fault]));
+    log(() => ({ errorText: 'timeout' }));
     const held = Promise.race([hungUp, once(AbortSignal.timeout(this.#holdMs), 'abort')]);
     await (this.#python?.withhold(request.socket.remotePort, held) ?? held);
-    log(response.closed ? { errorText: 'timeout' } : answer(response, GATEWAY_TIMEOUT));
+    log(() => (response.closed ? { errorText: 'timeout' } : answer(response, GATEWAY_TIMEOUT)));
   }
 
   #forward(origin: URL, { method, url: path, rawHeaders, headers }: IncomingMessage, body: Buffer) {
@@ -205,6 +215,7 @@ export class FaultProxy {
     const [own, all] = [this.#injected.get(identityOf(attempt)) ?? 0, this.#injected.get(path) ?? 0];
     if (own >= MOST_FAULTS[fault].request || all >= MOST_FAULTS[fault].endpoint) return undefined;
     this.#injected.set(identityOf(attempt), own + 1).set(path, all + 1);
+    this.#python?.countFault();
     return fault;
   }
 }

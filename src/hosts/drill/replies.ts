@@ -14,8 +14,13 @@ function reply(status: number, statusText: string, detail: string, extra: Record
   return { status, statusText, headers, body };
 }
 
-export const BAD_GATEWAY = reply(502, 'Bad Gateway', 'retry-audit drill lost this reply');
-export const GATEWAY_TIMEOUT = reply(504, 'Gateway Timeout', 'retry-audit drill lost this reply');
+const LOST = 'retry-audit drill lost this reply';
+
+export const SERVER_ERRORS = {
+  '500': reply(500, 'Internal Server Error', LOST),
+  '502': reply(502, 'Bad Gateway', LOST),
+};
+export const GATEWAY_TIMEOUT = reply(504, 'Gateway Timeout', LOST);
 
 export function tooManyRequests(waitSeconds: number): Reply {
   return reply(429, 'Too Many Requests', 'retry-audit drill refused this request', {

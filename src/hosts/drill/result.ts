@@ -16,6 +16,7 @@ const MAX_CALLERS = 4;
 const INJECTED: Record<Fault, (request: string) => string> = {
   reset: (request) => `${request} went through, and its connection was then reset.`,
   '502': (request) => `${request} went through, and its reply was replaced with a 502.`,
+  '500': (request) => `${request} went through, and its reply was replaced with a 500.`,
   timeout: (request) => `${request} went through, and its reply was withheld.`,
   '429': (request) => `${request} was answered with 429 and a Retry-After.`,
   redelivery: () => 'The inbound request that leads here was delivered twice, with the same id.',

@@ -9,6 +9,8 @@ export interface RoundSetup {
   command: readonly string[];
   plan: Omit<RoundPlan, 'proxies'>;
   proxied: readonly ProxiedVariable[];
+  /** The folder of the hook for Python programs, which a drill through a proxy has. */
+  pythonHook: string | undefined;
   /** How long a proxy withholds a reply. */
   holdMs: number;
   limits: Limits;
@@ -57,11 +59,19 @@ function digest(lines: readonly LogLine[]): Omit<Round, keyof CommandResult | 'f
   };
 }
 
-export async function runRound({ command, plan, proxied, holdMs, limits, signal }: RoundSetup): Promise<Round> {
+export async function runRound({
+  command,
+  plan,
+  proxied,
+  pythonHook,
+  holdMs,
+  limits,
+  signal,
+}: RoundSetup): Promise<Round> {
   // A new port in each round also keeps `go test` from answering out of its cache.
   const proxy = new FaultProxy(plan, holdMs);
   try {
-    const { variables, upstreams } = await proxy.listen(proxied);
+    const { variables, upstreams } = await proxy.listen(proxied, pythonHook);
     const folder = new RoundFolder({ ...plan, proxies: upstreams });
     const env = { ...process.env, npm_config_update_notifier: 'false', ...folder.variables, ...variables };
     const activity = () => folder.loggedBytes() + proxy.lines.length;

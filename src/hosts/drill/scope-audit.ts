@@ -8,7 +8,7 @@ import { compareKeys } from '../../model/comparison.js';
 import type { Fault } from '../../model/drill.js';
 import { type Control, executions, groupBy, requests } from './control.js';
 import { isLookAt } from './looks.js';
-import { addressOf, type Obstacle, type Sighting } from './plan.js';
+import { addressOf, mayShareCall, type Obstacle, type Sighting } from './plan.js';
 import { type Restated, restate } from './restating.js';
 
 /** What the code did about the faults at one endpoint in one scope. */
@@ -107,18 +107,20 @@ export class ScopeAudit {
   trials(): Trial[] {
     const faulted = this.#scope.filter(({ fault }) => fault);
     const calls = groupBy(faulted, ({ attempt }) => `${addressOf(attempt)} ${attempt.request.name}`);
-    let hasUsedRetries = false;
+    let usedRetries: Sighting[] = [];
     return [...calls.values()].map((sightings) => {
       const sighting = sightings[0] as Sighting;
       const fault = sighting.fault as Fault;
       const reactions = sightings.map((each) => this.#reactionTo(each));
       const resent = reactions.find(({ reaction }) => reaction === 'kept-its-key' || reaction === 'resent');
+      const hasUsedRetries = usedRetries.some((other) => mayShareCall(other, sighting));
       const isFair = !hasUsedRetries || resent !== undefined || fault === '429' || fault === 'redelivery';
       const wentOn = sightings.some(
         ({ attempt }) => this.#resendOf.get(attempt.spanId)?.response.outcome === 'succeeded',
       );
       // At a proxy, only the call just before is likely to be of the same test.
-      hasUsedRetries = (resent !== undefined && wentOn) || (hasUsedRetries && sighting.layer !== 'proxy');
+      if (resent && wentOn) usedRetries = sightings;
+      else if (sighting.layer === 'proxy') usedRetries = [];
       return { sighting, fault, isFair, ...((resent ?? reactions[0]) as Pick<Trial, 'reaction' | 'look'>) };
     });
   }

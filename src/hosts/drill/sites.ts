@@ -3,7 +3,7 @@ import { stablePlace } from '../../audit/fingerprint.js';
 import { ruleNamed } from '../../audit/rules/index.js';
 import { endpoint } from '../../audit/rules/wording.js';
 import { isWrite } from '../../model/attempt.js';
-import { FAULTS, type Site } from '../../model/drill.js';
+import { FAULTS, type Fault, type Site } from '../../model/drill.js';
 import { CONFIDENCES, type Code, severityRank } from '../../model/finding.js';
 import { list } from '../../model/wording.js';
 import { addressOf, pathOf, type Sighting } from './plan.js';
@@ -133,6 +133,13 @@ export class Sites {
   hasResent(sighting: Sighting): boolean {
     const trials = this.#records.get(siteKeyOf(sighting))?.trials ?? [];
     return this.repeats(sighting) || trials.some(({ reaction }) => reaction === 'kept-its-key');
+  }
+
+  /** Whether this very way went no further after the fault, or has not met it. */
+  stopsAt(sighting: Sighting, fault: Fault): boolean {
+    const trials = this.#records.get(siteKeyOf(sighting))?.trials ?? [];
+    const own = trials.filter((trial) => trial.fault === fault && pathOf(trial.sighting) === pathOf(sighting));
+    return own.every(({ reaction }) => reaction === 'gave-up');
   }
 
   /** One for each rule, site and caller that tells them apart. */

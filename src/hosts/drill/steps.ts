@@ -1,6 +1,6 @@
 // The requests of the plain run that are worth a fault.
 import { failed, isWrite } from '../../model/attempt.js';
-import { addressOf, pathOf, type Sighting } from './plan.js';
+import { addressOf, mayShareCall, pathOf, type Sighting } from './plan.js';
 
 /** A proxy's scope is the whole run, so only a write this close before a request is taken to share a loop with it. */
 const NEAR_AT_A_PROXY = 2;
@@ -36,7 +36,7 @@ export function stepsIn(scopes: readonly Sighting[][]): Step[] {
     for (const [at, sighting] of scope.entries()) {
       const path = pathOf(sighting);
       const near = sighting.layer === 'proxy' ? NEAR_AT_A_PROXY : NEAR_IN_A_SCOPE;
-      const earlier = scope.slice(Math.max(0, at - near), at);
+      const earlier = scope.slice(Math.max(0, at - near), at).filter((other) => mayShareCall(other, sighting));
       const writes = earlier.filter(({ attempt }) => isWrite(attempt.request));
       if (!writes.length && !isWrite(sighting.attempt.request)) continue;
       const step = steps.get(path) ?? {

@@ -4,7 +4,7 @@ import { isWrite } from '../../../model/attempt.js';
 import type { Fault } from '../../../model/drill.js';
 import { type Ending, errorTextOf, type ObservedRequest } from '../observed-request.js';
 import { addressOf, type Sighting } from '../plan.js';
-import { BAD_GATEWAY, type Reply, tooManyRequests } from '../replies.js';
+import { type Reply, SERVER_ERRORS, tooManyRequests } from '../replies.js';
 import { type KeptReplies, KeptReply } from './kept-replies.js';
 import type { Log } from './log.js';
 import type { Inbound } from './origins.js';
@@ -115,7 +115,7 @@ export class Call {
   #arrived(ending: Omit<Ending, 'at'>, caller: Caller): boolean {
     if (!this.#isInFlight || this.isFaulted) return this.isFaulted;
     this.#fault = this.#planned ?? this.#setup.takeFault('on-reply');
-    if (this.#fault === '502') this.#answer(caller, BAD_GATEWAY);
+    if (this.#fault === '502' || this.#fault === '500') this.#answer(caller, SERVER_ERRORS[this.#fault]);
     else if (this.#fault === 'reset') this.#fail(caller, 'reset');
     else if (this.#fault === 'timeout') this.#withhold(caller);
     else this.#passOn(ending, caller);
