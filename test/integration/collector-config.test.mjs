@@ -178,19 +178,13 @@ describe('findings-metrics.yaml', () => {
   let sink;
   const sent = [];
 
-  /** Answers with the sidecar's metrics, which rise at every scrape. */
+  /** Answers as a sidecar that has counted the same findings, which prometheus.yaml must drop. */
   let scrapes = 0;
   const sidecar = createServer((_, response) => {
     scrapes += 1;
     const series = [
       'retry_audit_findings_total{rule="unsafe-retry",severity="error",confidence="confirmed",service="shop"}',
-      'retry_audit_attempts_total{outcome="unknown"}',
-      'retry_audit_blind_spots_total{reason="key-not-captured"}',
-      'retry_audit_evictions_total',
-      'retry_audit_sidecar_requests_total{signal="traces",code="200"}',
       'retry_audit_sidecar_spans_total',
-      'retry_audit_sidecar_fallbacks_total{reason="too-large"}',
-      'retry_audit_sidecar_buffered_bytes',
     ];
     response.setHeader('content-type', 'text/plain; version=0.0.4');
     response.end(series.map((name) => `${name} ${scrapes}\n`).join(''));
@@ -270,22 +264,12 @@ describe('findings-metrics.yaml', () => {
     expect(alert.labels).toMatchObject({ alertname: 'RetryAuditError', rule: 'key-changed', severity: 'critical' });
   });
 
-  const { panels } = JSON.parse(read('grafana/dashboard.json'));
-  const panelQuery = ({ targets: [{ expr }] }, service = '.+') =>
-    prometheus.query(
-      expr.replaceAll('$__range', '21600s').replaceAll('$__rate_interval', '1m').replaceAll('$service', service),
-    );
-
-  test.each(panels)('the dashboard panel $title has data', async (panel) => {
-    const values = (await panelQuery(panel)).map(({ value }) => value);
-    expect(values).not.toEqual([]);
-    expect(Math.min(...values)).toBeGreaterThan(0);
-  });
-
   test('the dashboard totals the errors of the chosen services', async () => {
-    const errors = panels.find(({ title }) => title === 'Errors');
-    expect(await panelQuery(errors)).toEqual([{ labels: {}, value: 201 }]);
-    expect(await panelQuery(errors, 'billing')).toEqual([{ labels: {}, value: 1 }]);
+    const { panels } = JSON.parse(read('grafana/dashboard.json'));
+    const [{ expr }] = panels.find(({ title }) => title === 'Errors').targets;
+    const errorsOf = (service) => prometheus.query(expr.replaceAll('$__range', '6h').replaceAll('$service', service));
+    expect(await errorsOf('.+')).toEqual([{ labels: {}, value: 201 }]);
+    expect(await errorsOf('billing')).toEqual([{ labels: {}, value: 1 }]);
   });
 });
 

@@ -2,11 +2,11 @@ import { CLI } from '../../support/scanning.mjs';
 import { freeEndpoint, startProcess } from './processes.mjs';
 
 /** Starts `retry-audit sidecar` in front of a Collector. It takes the same port again after a restart. */
-export async function startSidecar({ httpUrl, grpcEndpoint }) {
+export async function startSidecar({ httpUrl, grpcEndpoint }, flags = []) {
   const endpoint = await freeEndpoint();
   const url = `http://${endpoint}`;
   const forward = ['--forward', httpUrl, ...(grpcEndpoint ? ['--forward-grpc', `http://${grpcEndpoint}`] : [])];
-  const server = await startProcess(process.execPath, [CLI, 'sidecar', '--listen', endpoint, ...forward], {
+  const server = await startProcess(process.execPath, [CLI, 'sidecar', '--listen', endpoint, ...forward, ...flags], {
     ready: (output) => output.includes(url),
   });
   return Object.assign(server, {
