@@ -73,3 +73,19 @@ test('a fingerprint leaves out a loopback port and nothing else', () => {
 test("an operation's marks have a bit for each rule, and one more for each rule that can be in doubt", () => {
   expect(RULES.length + RULES.filter(({ severity }) => severity === 'error').length).toBeLessThanOrEqual(31);
 });
+
+describe('a write with no parent span follows a lost one', () => {
+  const alone = (trace, more) => ({ parentless: true, trace, ...more });
+  const severityOf = (attempts) => audit(attempts).find(({ rule }) => rule === 'unsafe-retry').severity;
+  const pair = (more) => [a(0, 10, 500, alone('a', more)), a(200, 210, 500, alone('b', more))];
+  const otherFailure = a(100, 110, 500, alone('c', { stock: true, path: '/checkout' }));
+
+  test('in stock spans, it is an error only if no other write failed meanwhile', () => {
+    expect(severityOf(pair({ stock: true }))).toBe('error');
+    expect(severityOf([...pair({ stock: true }), otherFailure])).toBe('warning');
+  });
+
+  test('with an equal payload, it is an error in an outage too', () => {
+    expect(severityOf([...pair({}), otherFailure])).toBe('error');
+  });
+});

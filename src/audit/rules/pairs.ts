@@ -12,8 +12,10 @@ import {
   requestsDiffer,
   startedAfter,
 } from '../../model/comparison.js';
+import { UNKNOWN_IN_SCOPE } from '../doubt.js';
 import type { Operation } from '../entry.js';
 import type { Partition } from '../partition.js';
+import { isUnscoped } from '../scope.js';
 import { wordsFor } from './protocol-words.js';
 
 export type Pair = [earlier: Attempt, later: Attempt];
@@ -210,9 +212,23 @@ function doubtAboutError({ protocol, response: { reason } }: Attempt): string | 
   return isVague ? 'whether the first reached the upstream, which its error does not tell' : undefined;
 }
 
+/**
+ * With no trace and no payload, only their order links two requests. That tells nothing in an outage in which other
+ * writes of the service fail meanwhile, since the service then has several callers, or one that moves on.
+ */
+function doubtAboutCallers(write: Attempt, resend: Attempt, partition: Partition): string | undefined {
+  const isSeenEqual = comparePayloads(write, resend) === 'same' || haveOneCore(write, resend);
+  if (!isUnscoped(resend) || isSeenEqual || isMarkedAsResend(write, resend)) return undefined;
+  const { attempts } = partition.operation;
+  const lost = partition.between(UNKNOWN_IN_SCOPE, (attempts[0] ?? write).start, resend.end);
+  return lost.some(({ attempt }) => !attempts.some(({ spanId }) => spanId === attempt.spanId))
+    ? 'whether one caller sent both, since other writes of this service failed meanwhile'
+    : undefined;
+}
+
 /** Why a resend of a write in doubt may be no fault. */
 export function doubtAboutResend(write: Attempt, resend: Attempt, partition: Partition): string | undefined {
-  const aboutCall = doubtAboutCall(resend) ?? doubtAboutError(write);
+  const aboutCall = doubtAboutCall(resend) ?? doubtAboutError(write) ?? doubtAboutCallers(write, resend, partition);
   if (aboutCall) return aboutCall;
   const read = partition.readBeside(write, resend);
   if (read)
