@@ -142,6 +142,16 @@ test('a wait in the body counts only in an error without a wait header', () => {
   expect(answer(201, { retry_after: 5 }).limits).toBeUndefined();
 });
 
+test('a spent quota counts when an error quotes its headers, unless real headers state one', () => {
+  const quoting = (left) => ({
+    error: { metadata: { headers: { 'X-RateLimit-Remaining': left, 'X-RateLimit-Reset': '42' } } },
+  });
+  expect(answer(429, quoting('0')).limits).toEqual({ remaining: 0, resetMs: 42_000 });
+  expect(answer(429, quoting('3')).limits).toBeUndefined();
+  expect(answer(200, quoting('0')).limits).toBeUndefined();
+  expect(answer(429, quoting('0'), { headers: { 'x-ratelimit-remaining': '7' } }).limits.remaining).toBe(7);
+});
+
 const GUZZLE = 'GuzzleHttp\\Exception\\ConnectException';
 test.each([
   'java.net.SocketTimeoutException Connect timed out',

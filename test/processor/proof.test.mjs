@@ -33,6 +33,10 @@ describe('after a lost reply', () => {
     note: `try ${n}`,
     ...more,
   });
+  const stripe = (url, n, more) => {
+    const fields = { amount: 5, payment_method: `pm_${n}`, 'metadata[order_id]': 7, ...more };
+    return text(`${url}/v1/payment_intents`, `${new URLSearchParams(fields)}`, 'application/x-www-form-urlencoded');
+  };
 
   test.each([
     ['an epoch time', (url) => post(url, { amount: 5, timestamp: Date.now() }), 'envelope (timestamp)'],
@@ -97,6 +101,7 @@ describe('after a lost reply', () => {
       (url, n) => post(`${url}/v71/payments`, adyen(n)),
       'one business reference',
     ],
+    ['a new card token for one order, in a form', stripe, 'one business reference'],
   ])('%s does not disguise the resend', async (_, send, wording) => {
     const { verdicts, findings, attribute } = await twice(send);
     expect(verdicts).toEqual(RESENT);
@@ -122,6 +127,9 @@ describe('after a lost reply', () => {
       (url, n) => post(url, { channel: 'C1', timestamp: `${Math.floor(Date.now() / 1000)}.00000${n}` }),
     ],
     ['another event, which is all that the body names', (url) => post(url, { event_id: randomUUID() })],
+    ['another order in a form', (url, n) => stripe(url, n, { 'metadata[order_id]': n })],
+    ['another instalment of one order', (url, n) => stripe(url, n, { 'metadata[instalment]': n })],
+    ["another seller's share of one order", (url, n) => stripe(url, n, { 'transfer_data[destination]': `acct_${n}` })],
     ['the second part of a split payment', (url, n) => post(`${url}/v71/payments`, adyen(n, { amount: { value: n } }))],
   ])('%s is another operation', async (_, send) => {
     expect((await twice(send)).verdicts).toEqual(UNRESOLVED);

@@ -7,7 +7,7 @@ import {
   reasonOfStatus,
 } from '../../model/attempt.js';
 import type { HeaderMap } from '../../model/span-view.js';
-import { readBodyWait } from '../limits/body-wait.js';
+import { readBodyQuota, readBodyWait } from '../limits/body-wait.js';
 import { readLimits, withoutMistakenWait } from '../limits/limit-headers.js';
 import {
   ERROR_CODE_HEADERS,
@@ -83,7 +83,7 @@ function limitsOf({ status = 0, headers, receivedAt, body }: ObservedResponse): 
   const limits = withoutMistakenWait(readLimits(headers, receivedAt));
   if (status < 400 || !body || limits?.waitMs !== undefined || limits?.waitFault) return limits;
   const waitMs = readBodyWait(body.text);
-  return waitMs === undefined ? limits : { ...limits, waitMs };
+  return waitMs === undefined ? (limits ?? readBodyQuota(body.text, receivedAt)) : { ...limits, waitMs };
 }
 
 /** A caller that saw a 2xx and dropped the body on purpose knows the outcome, so an abort is no cut. */

@@ -10,7 +10,8 @@ import { Envelope, paymentTermsIn } from './envelope.js';
 const MAYBE_ENVELOPE =
   /\d{10}|\d\d(?::|%3A)\d\d|T\d{6}|nonce|sig|hmac|digest|specversion|MessageID|(?:request|r?e?q|query|event|tion|trace|span|sion|attempt)[-_]?(?:[ug]?u)?id/i;
 
-const MAYBE_REFERENCE = new RegExp(BUSINESS_REFERENCES.map(({ field }) => `${field}":`).join('|'));
+/** The last word of each name, since a form may have escaped the brackets around it. */
+const MAYBE_REFERENCE = new RegExp(BUSINESS_REFERENCES.map(({ field }) => field.match(/\w+/g)?.at(-1)).join('|'));
 
 export interface BodyCore {
   hash: Hash;
@@ -26,18 +27,15 @@ export interface CoreContext {
   url?: ParsedUrl | undefined;
 }
 
-function referenceCore(json: string, { url, hasher }: CoreContext): BodyCore | undefined {
-  if (!url || !PAYMENT_PATH.test(url.path) || !MAYBE_REFERENCE.test(json)) return undefined;
-  const references = BUSINESS_REFERENCES.filter(
-    ({ host, beside }) => host.test(url.upstream) || (beside && json.includes(`"${beside}":`)),
-  );
-  const terms = paymentTermsIn(json, references);
+function referenceCore(format: 'json' | 'form', text: string, { url, hasher }: CoreContext): BodyCore | undefined {
+  if (!url || !PAYMENT_PATH.test(url.path) || !MAYBE_REFERENCE.test(text)) return undefined;
+  const terms = paymentTermsIn(format, text, url.upstream);
   return terms ? { hash: hasher.hash('payload', terms), fields: [], isReference: true } : undefined;
 }
 
 /** `undefined` when the body has no envelope. */
 export function coreOf(format: 'json' | 'form' | 'xml', text: string, context: CoreContext): BodyCore | undefined {
-  const byReference = format === 'json' ? referenceCore(text, context) : undefined;
+  const byReference = format === 'xml' ? undefined : referenceCore(format, text, context);
   if (byReference || !MAYBE_ENVELOPE.test(text)) return byReference;
   const envelope = new Envelope(context.sentAt);
   let rest: string | undefined;

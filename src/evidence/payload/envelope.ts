@@ -2,7 +2,7 @@
 import { Memo } from '../../model/memo.js';
 import type { Hasher } from '../hasher.js';
 import {
-  type BusinessReference,
+  BUSINESS_REFERENCES,
   EXPIRY,
   FIELDS_IN_COMPANY,
   FRESH_FIELD,
@@ -114,16 +114,25 @@ export class Envelope {
   }
 }
 
-/** The reference and the terms of a payment, if the body is one that carries a business reference. */
-export function paymentTermsIn(json: string, references: readonly BusinessReference[]): string | undefined {
-  const reference = references.find(({ field }) => json.includes(`"${field}":"`));
-  if (!reference) return undefined;
-  const terms: Member[] = [];
-  canonicalJson(json, (members) => {
-    terms.push(...members.filter(({ name }) => name === reference.field || PAYMENT_TERM.test(name)));
+/** The members of a JSON body at every depth, or the fields of a form. Values are JSON. */
+function membersIn(format: 'json' | 'form', text: string): Member[] {
+  if (format === 'form')
+    return [...new URLSearchParams(text)].map(([name, value]) => ({ name, value: JSON.stringify(value) }));
+  const all: Member[] = [];
+  canonicalJson(text, (members) => {
+    all.push(...members);
     return members;
   });
-  return terms.some(({ name, value }) => name === reference.field && value !== '""')
-    ? JSON.stringify(terms)
-    : undefined;
+  return all;
+}
+
+/** The reference and the terms of a payment, if the body is one that carries a business reference. */
+export function paymentTermsIn(format: 'json' | 'form', text: string, upstream: string): string | undefined {
+  const members = membersIn(format, text);
+  const reference = BUSINESS_REFERENCES.find(
+    ({ host, beside, field }) =>
+      (host.test(upstream) || members.some(({ name }) => name === beside)) &&
+      members.some(({ name, value }) => name === field && stringValue(value)),
+  );
+  return reference && JSON.stringify(members.filter(({ name }) => name === reference.field || PAYMENT_TERM.test(name)));
 }

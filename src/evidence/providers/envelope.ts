@@ -83,7 +83,7 @@ export interface BusinessReference {
   source: string;
 }
 
-export const PAYMENT_PATH = /\/(payments|authorise|orders)$/;
+export const PAYMENT_PATH = /\/(payments|payment_intents|charges|authorise|orders)$/;
 export const BUSINESS_REFERENCES: readonly BusinessReference[] = [
   { host: /\.adyen(payments)?\.com:/, beside: 'merchantAccount', field: 'reference', source: 'Adyen/adyen-openapi' },
   {
@@ -100,6 +100,13 @@ export const BUSINESS_REFERENCES: readonly BusinessReference[] = [
   },
   { host: /\.squareup(sandbox)?\.com:/, field: 'reference_id', source: 'square/connect-api-specification' },
   { host: /\.mercadopago\.com:/, field: 'external_reference', source: 'mercadopago/sdk-nodejs' },
+  {
+    host: /^api\.stripe\.com:/,
+    beside: 'payment_method',
+    field: 'metadata[order_id]',
+    source: 'docs.stripe.com/payments/payment-intents',
+  },
 ];
 /** Under one reference, these still tell two payments apart, as in a split or an instalment. */
-export const PAYMENT_TERM = /amount|currency|^value$|^merchantAccount$|^(shopperReference|customer_id|payee)$/;
+export const PAYMENT_TERM =
+  /amount|currency|^metadata\[|destination|^(value|merchantAccount|shopperReference|customer(_id)?|payee|on_behalf_of|confirm)$/;
