@@ -10,7 +10,9 @@ export const AUDIT_MARKS = 0x7f;
 export const ROUTINE_BIT = 0x80;
 export const FAILED_BIT = 0x100;
 const KEY_TAG = 0x0a;
-const [SPACE, LOWER_CASE] = [0x20, 0x20];
+const [SPACE, LOWER_CASE, BACKSLASH] = [0x20, 0x20, 0x5c];
+/** In JSON, these follow a backslash to stand for white space. */
+const ESCAPED_SPACES = Buffer.from('nrt');
 
 interface CompiledMark {
   name: string;
@@ -49,7 +51,8 @@ function contentOf(bytes: Buffer, field: number): number {
 function beginsAt(bytes: Buffer, start: number, end: number, wanted: Buffer): boolean {
   for (let at = 0; at < wanted.length; at++) {
     const byte = start + at < end ? (bytes[start + at] as number) : SPACE;
-    if ((byte <= SPACE ? SPACE : byte | LOWER_CASE) !== wanted[at]) return false;
+    const isSpace = byte <= SPACE || (byte === BACKSLASH && ESCAPED_SPACES.includes(bytes[start + at + 1] as number));
+    if ((isSpace ? SPACE : byte | LOWER_CASE) !== wanted[at]) return false;
   }
   return true;
 }

@@ -10,11 +10,15 @@ import { answer, closedPort, held, startUpstream } from '../support/upstream.mjs
 
 const rules = (audit) => audit.findings.map(({ rule }) => rule);
 
-/** A client span made by hand, as another instrumentation would. */
+/** A client span made by hand, as another instrumentation would. With no body, a resend is plainly equal. */
 function call(audit, status, path = '/charges') {
   const span = audit.tracer.startSpan('POST', {
     kind: 2,
-    attributes: { 'http.request.method': 'POST', 'url.full': `https://api.example${path}` },
+    attributes: {
+      'http.request.method': 'POST',
+      'url.full': `https://api.example${path}`,
+      'http.request.body.size': 0,
+    },
   });
   if (status) span.setAttribute('http.response.status_code', status).end();
   return span;
@@ -173,7 +177,6 @@ test('counters follow a meter provider that is registered after the processor is
     'retry_audit.blind_spots refusal-body-not-captured': 100,
     'retry_audit.evictions': evicted,
     'retry_audit.blind_spots evicted': evicted,
-    'retry_audit.blind_spots payload-not-captured': 200,
     'retry_audit.blind_spots key-not-captured': 200,
   });
 });

@@ -7,8 +7,13 @@ import { RetryAuditProcessor } from '../../src/index.ts';
 import { startMeter } from '../support/metrics.mjs';
 import { startAudit } from '../support/tracing.mjs';
 
+/** With no body, a resend is plainly equal. */
 function call(audit, status, path = '/charges') {
-  const attributes = { 'http.request.method': 'POST', 'url.full': `https://api.example${path}` };
+  const attributes = {
+    'http.request.method': 'POST',
+    'url.full': `https://api.example${path}`,
+    'http.request.body.size': 0,
+  };
   audit.tracer.startSpan('POST', { kind: 2, attributes }).setAttribute('http.response.status_code', status).end();
 }
 

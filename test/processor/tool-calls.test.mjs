@@ -86,7 +86,8 @@ test.each([
   const server = () => call(audit, { attributes: mcp(), kind: SpanKind.SERVER });
   const client = () => call(audit, { attributes: mcp(), kind: SpanKind.CLIENT, work: server });
   await audit.job(async () => {
-    for (let n = 0; n < count; n++) await call(audit, { work: client });
+    // After slow work in the framework, the server's span lies in the last moments of the framework's.
+    for (let n = 0; n < count; n++) await call(audit, { work: () => sleep(30).then(client) });
   });
   expect(await verdictsEverywhere(audit)).toEqual(verdicts);
 });

@@ -84,7 +84,7 @@ test.each([
   expect([findings, summary.notes]).toEqual([expected.findings, [expect.stringContaining(warning)]]);
 });
 
-test.each([40, lines[0].indexOf('{"key"'), lines[0].length - 1])(
+test.each([40, lines[0].indexOf('{"key"'), lines[0].length - 2, lines[0].length - 1])(
   'a line that a rotation cut at byte %i is a warning',
   async (cut) => {
     const { findings, summary } = await scan([afterGap([lines[0].slice(cut), ...lines].join('\n'))], { chunkSize: 7 });

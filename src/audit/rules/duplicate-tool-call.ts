@@ -13,7 +13,9 @@ import { fate } from './wording.js';
 function areTwoCalls(first: Attempt, second: Attempt): boolean {
   const areSiblings = first.invokedBy !== undefined && first.invokedBy === second.invokedBy;
   if (areSiblings || compareInvocations(first, second) === 'different') return true;
-  return first.spanId !== second.invokedBy && second.spanId !== first.invokedBy && startedAfter(second, first);
+  const isWithin = second.start < first.end && second.end <= first.end + CLOCK_ERROR_MS;
+  const isNested = isWithin || first.spanId === second.invokedBy || second.spanId === first.invokedBy;
+  return !isNested && startedAfter(second, first);
 }
 
 /** A guarded call counts, since its request id is its key. */

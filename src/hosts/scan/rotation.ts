@@ -18,7 +18,8 @@ async function* pastGap(chunks: Chunks): Chunks {
 /** A length can end in the byte with which a request begins, so the request's first field must fit in the frame too. */
 function isFrame(bytes: Buffer): boolean {
   if (!startsWithFrame(bytes)) return false;
-  if (bytes[4] !== RESOURCE_SPANS_TAG) return true;
+  // The last bytes of a cut line of JSON can look like a length too.
+  if (bytes[4] !== RESOURCE_SPANS_TAG) return bytes.toString('latin1', 2, 5) !== '}\n{';
   if (!looksBinary(bytes.subarray(4))) return false;
   const varint = bytes.subarray(5, 6 + bytes.subarray(5).findIndex((byte) => byte < 0x80));
   const fieldLength = varint.reduceRight((length, byte) => length * 128 + (byte & 0x7f), 0);
