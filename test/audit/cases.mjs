@@ -265,6 +265,16 @@ export const CASES = {
       [a(0, 10, 500, run('1', { key: 'k' })), a(99, 110, 200, run('2', { key: 'l', payload: 'later' }))],
       ['key-changed#2'],
     ],
+    [
+      'a new key after a conflict with the running request',
+      [a(0, 400, 200, { key: 'k' }), a(100, 110, 409, { key: 'k' }), a(900, 910, 400, { key: 'l' })],
+      ['key-changed#3'],
+    ],
+    [
+      'a new key after a conflict with no such request',
+      [a(0, 10, 409, { key: 'k' }), a(99, 110, 200, { key: 'l' })],
+      [],
+    ],
     ['a new key after a refusal', [a(0, 10, 402, { key: 'k' }), a(99, 110, 200, { key: 'l' })], []],
     [
       'keys hashed under different secrets',

@@ -13,6 +13,7 @@ test.each([
   '/v1/checkout/sessions/<cs_1>/line_items',
   '/invoices/create_preview',
   '/invoices/upcoming',
+  '/v1/chat/completions',
   '/webhooks/<7>/deliveries',
   '/users/me/paymentmethods',
   '/users/reset-password',

@@ -86,10 +86,27 @@ test.each([
   const server = () => call(audit, { attributes: mcp(), kind: SpanKind.SERVER });
   const client = () => call(audit, { attributes: mcp(), kind: SpanKind.CLIENT, work: server });
   await audit.job(async () => {
-    // After slow work in the framework, the server's span lies in the last moments of the framework's.
-    for (let n = 0; n < count; n++) await call(audit, { work: () => sleep(30).then(client) });
+    for (let n = 0; n < count; n++) await call(audit, { work: client });
   });
   expect(await verdictsEverywhere(audit)).toEqual(verdicts);
+});
+
+test("a server's span in the last moments of its framework's span is the same call", async () => {
+  const audit = startAudit();
+  const end = Date.now();
+  const nested = ([{ took, ...options }, ...inner]) =>
+    audit.tracer.startActiveSpan('a tool', { ...options, startTime: end - took }, (span) => {
+      if (inner.length) nested(inner);
+      span.end(end);
+    });
+  await audit.job(() =>
+    nested([
+      { took: 40, attributes: genAi() },
+      { took: 5, attributes: mcp(), kind: SpanKind.CLIENT },
+      { took: 4, attributes: mcp(), kind: SpanKind.SERVER },
+    ]),
+  );
+  expect(await verdictsEverywhere(audit)).toEqual([]);
 });
 
 test('two equal calls at once are a repeat', async () => {

@@ -1,5 +1,5 @@
-import type { Attempt } from '../../model/attempt.js';
-import { areReruns } from '../../model/comparison.js';
+import { type Attempt, mayHaveExecuted } from '../../model/attempt.js';
+import { areReruns, compareKeys, startedAfter } from '../../model/comparison.js';
 import { withKeyAdvice } from './advice.js';
 import {
   bothCanExecute,
@@ -8,6 +8,7 @@ import {
   findPair,
   findWorstResend,
   keyRelation,
+  type Pair,
   tookEffect,
   unseenInDuplicate,
   unseenIntent,
@@ -26,6 +27,16 @@ function isRerunWithNewKey(first: Attempt, resend: Attempt): boolean {
   return isDeclared && tookEffect(first) && wasSent(resend) && hasNewKey(first, resend);
 }
 
+/** A conflict says that a request under this key is running. A new key gets round the very thing that stopped a second. */
+function findNewKeyAfterConflict(attempts: readonly Attempt[]): Pair | undefined {
+  const metConflict = (running: Attempt, resend: Attempt) =>
+    attempts.some(
+      (other) =>
+        other.response.reason === 'conflict' && compareKeys(other, running) === 'same' && startedAfter(resend, other),
+    );
+  return findPair(attempts, (a, b) => mayHaveExecuted(a) && wasSent(b) && hasNewKey(a, b) && metConflict(a, b));
+}
+
 export const keyChanged = defineRule({
   id: 'key-changed',
   severity: 'error',
@@ -33,7 +44,11 @@ export const keyChanged = defineRule({
   needs: ['payload', 'key'],
   aboutDuplicates: true,
   check(partition) {
-    const pair = findWorstResend(partition, hasNewKey) ?? findPair(partition.operation.attempts, isRerunWithNewKey);
+    const { attempts } = partition.operation;
+    const pair =
+      findWorstResend(partition, hasNewKey) ??
+      findPair(attempts, isRerunWithNewKey) ??
+      findNewKeyAfterConflict(attempts);
     if (!pair) return undefined;
     const [doubtful, resend] = pair;
     // Equal orders under new client order ids can be the slices of one large order.

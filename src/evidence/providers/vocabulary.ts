@@ -47,7 +47,7 @@ export const NOUNS = setOf(
   binary blob blog blueprint board body bookmark bot bounce box branch brand broadcast broker browser bucket budget
   build bundle business cache calendar call callback campaign capacity caption card carrier cart case cash catalog
   category center cert certificate chain challenge changelog channel chargeback chart chat child children chunk city
-  class client cloud cluster code collaborator color column command comment commerce common company compliance
+  class client cloud cluster code collaborator color column command comment commerce common company completion compliance
   component conference config conflict connector consent console consumer contact container content context contract
   contributor control controller conversion cookie core cost counter country coupon course coverage credential
   crypto css csv currency cursor custom customer cycle daily dashboard data database dataset date day db deal
