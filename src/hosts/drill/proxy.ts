@@ -1,5 +1,5 @@
 // Drills a program in any language, from in front of the URL in one of its environment variables.
-import { randomBytes } from 'node:crypto';
+import { hash, randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import http, { type ClientRequest, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
 import https from 'node:https';
@@ -84,8 +84,7 @@ export class FaultProxy {
   readonly #projector: Projector;
   readonly #targets: Set<string>;
   readonly #servers: Server[] = [];
-  /** Nothing tells a proxy which test a request is from, so a round is one scope. */
-  readonly #scope = randomBytes(16).toString('hex');
+  readonly #roundId = randomBytes(16).toString('hex');
   readonly #injected = new Map<string, number>();
   readonly #forwarding = new Set<ClientRequest>();
   #python: PythonHook | undefined;
@@ -138,7 +137,10 @@ export class FaultProxy {
     const url = parseTarget(upstream, request.url ?? '/');
     const head = { method: request.method ?? 'GET', url, headers: headerMap(request.rawHeaders) };
     const { leadMs = 0, testCall } = this.#python?.takeSender(request.socket.remotePort) ?? {};
-    const observed = new ObservedRequest(head, this.#projector, this.#scope, this.#now(), Date.now() + leadMs);
+    // A test is a scope where the program names it, as pytest does. Otherwise the whole round is one.
+    const entry = `proxy ${testCall?.[0] ?? ''}`;
+    const scope = hash('sha256', this.#roundId + entry).slice(0, 32);
+    const observed = new ObservedRequest(head, this.#projector, scope, this.#now(), Date.now() + leadMs);
     const hungUp = once(response, 'close');
     const body = await readBody(request);
     if (!body) return void answer(response, ownRefusal(413, `a body may have ${MAX_BODY_BYTES / 2 ** 20} MiB at most`));
@@ -158,7 +160,7 @@ export class FaultProxy {
           kind: 'request',
           words: isWrite(attempt.request) ? observed.words() : [],
           attempt,
-          entry: 'proxy',
+          entry,
           frames: [],
           layer: 'proxy',
           testCall,
