@@ -49,6 +49,7 @@ test.each([
   [{ 'http.path': 'http://pay/charges' }, 'pay:80'],
   [{ 'http.path': '/charges' }, 'unknown:443'],
   [{ 'http.uri': '/charges', 'peer.service': 'pay' }, 'pay'],
+  [{ 'http.uri.client': '/charges', 'peer.service': 'pay' }, 'pay'],
   [{ 'http.url': 'pay:8080/charges' }, 'pay:8080'],
   [{ 'http.url': 'pay.example/charges' }, 'pay.example:443'],
   [{ 'http.url': 'pay:8080', 'http.target': '/charges' }, 'pay:8080'],

@@ -8,8 +8,8 @@ import { type ParsedUrl, parseTarget, parseUrl, splitAuthority, upstreamNamed, u
 
 const MAX_ERROR_TEXT = 600;
 
-/** Where Zipkin's tracers, OpenCensus and Finagle put the path. */
-export const OTHER_TARGETS = ['http.path', 'http.uri'];
+/** Where Zipkin's tracers, OpenCensus, Finagle and Yelp's clients put the path. */
+export const OTHER_TARGETS = ['http.path', 'http.uri', 'http.uri.client'];
 const HOSTS = ['server.address', 'net.peer.name', 'http.host'];
 /** Names come before addresses, which change from one instance of a service to the next. */
 const OTHER_PEERS = [
