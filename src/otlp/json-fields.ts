@@ -72,8 +72,12 @@ export function readNanoseconds(text: JsonText): number {
 export function readKind(text: JsonText): number {
   const value = text.value();
   if (typeof value !== 'string') return typeof value === 'number' ? value : 0;
-  const name = value.toLowerCase().replace('span_kind_', '');
-  return Object.hasOwn(SPAN_KIND, name) ? SPAN_KIND[name as keyof typeof SPAN_KIND] : Number(value) || 0;
+  const name = value.trim().toLowerCase().replace('span_kind_', '');
+  if (Object.hasOwn(SPAN_KIND, name)) return SPAN_KIND[name as keyof typeof SPAN_KIND];
+  // Taken for an internal span, a request would go unaudited without a word.
+  if (name !== 'unspecified' && Number.isNaN(Number(value)))
+    throw new MalformedError("a span's kind is neither a number nor a name such as SPAN_KIND_CLIENT");
+  return Number(value) || 0;
 }
 
 export function readStatus(text: JsonText, into: { isError: boolean; statusMessage: string | undefined }): void {

@@ -20,7 +20,7 @@ export function paddedId(value: unknown, length: number): string {
 }
 
 export function kindNamed(value: unknown): number {
-  const name = textOf(value)?.toLowerCase() ?? '';
+  const name = textOf(value)?.trim().toLowerCase() ?? '';
   return Object.hasOwn(SPAN_KIND, name) ? SPAN_KIND[name as keyof typeof SPAN_KIND] : SPAN_KIND.internal;
 }
 

@@ -183,7 +183,11 @@ export class ZipkinTraces {
     const traceId = paddedId(value.traceId, 32);
     const parts = this.#traces.get(traceId) ?? [];
     const [id, parentId] = [paddedId(value.id, 16), paddedId(value.parentId, 16)];
-    parts.push({ id, parentId: parentId === id ? '' : parentId, kind: kindNamed(value.kind), value, line });
+    const kind = kindNamed(value.kind);
+    // Taken for an internal span, a request would go unaudited without a word.
+    if (value.kind && kind === SPAN_KIND.internal && !/^internal$/i.test(String(value.kind)))
+      throw new MalformedError(`line ${line}: kind: expected CLIENT, SERVER, PRODUCER or CONSUMER`);
+    parts.push({ id, parentId: parentId === id ? '' : parentId, kind, value, line });
     this.#traces.delete(traceId);
     this.#traces.set(traceId, parts);
     if (++this.#held > MAX_HELD_SPANS) this.#release(MAX_HELD_SPANS / 2);

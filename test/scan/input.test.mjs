@@ -121,6 +121,7 @@ test.each([
   [`${lines[0]}\nWARN something\n`, 'line 2: expected a JSON object'],
   ['{"resourceSpans":\n[,"private"]}', /^line 2, column 2: not valid JSON$/],
   ['{"resourceSpans":[{"scopeSpans":7}]}', 'line 1: resourceSpans[0].scopeSpans: expected a list'],
+  [requestOf([{ ...spans[0], kind: 'SPAN_KIND_CLINET' }]), "line 1: a span's kind is neither"],
   [requestOf([{ ...spans[0], traceId: 'xyz' }]), 'spans[0]: the trace id is not 16 bytes'],
   [requestOf([{ ...spans[0], startTimeUnixNano: 'soon' }]), 'spans[0]: the start time is missing'],
   [`{"resourceSpans":${'['.repeat(200)}`, 'nested deeper than the limit of 100'],

@@ -199,6 +199,7 @@ describe('Zipkin', () => {
   test.each([
     [{ id: 'xyz' }, 'line 2: the span id is not 8 bytes'],
     [{ timestamp: 'soon' }, 'line 2: the start time is missing'],
+    [{ kind: 'CLIENT.' }, 'line 2: kind: expected CLIENT'],
     [{ tags: [] }, 'line 2: tags: expected an object'],
   ])('a span with %j is refused', async (damage, message) => {
     await expect(scan([`[\n${JSON.stringify({ ...resend[0], ...damage })}]`])).rejects.toThrow(message);
