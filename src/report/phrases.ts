@@ -47,7 +47,7 @@ export function requestAt(site: Site): string {
 }
 
 /** A site's line, and for a shared helper the nearest caller that tells it from the helper's other sites. */
-export function codeOfSite({ code, callers = [] }: Site, sites: readonly Site[]): string {
+export function codeOfSite({ code, callers = [] }: Pick<Site, 'code' | 'callers'>, sites: readonly Site[]): string {
   if (!code) return '';
   const isAt = (other: Code | undefined, own: Code) => other !== undefined && placeOfCode(other) === placeOfCode(own);
   const sharing = sites.filter((site) => isAt(site.code, code));

@@ -69,11 +69,11 @@ export function renderTerminal(report: Report, { colour, width }: TerminalStyle)
     const title = `${paint(['bold', SEVERITY_COLOURS[group.severity]], group.severity)} ${paint('bold', group.rule)}`;
     // A drill gives every site the same refusal, so the first such warning says all that the others would.
     const isMoreOfTheSame = drill && group.rule === 'retry-after-ignored' && all[at - 1]?.rule === group.rule;
-    if (isMoreOfTheSame)
-      return [
-        `${title}  ${visible(`${say.requestOf(group)}  ${group.code ? say.frame(group.code) : ''}`.trimEnd())}`,
-        '',
-      ];
+    if (isMoreOfTheSame) {
+      const line = say.codeOfSite({ code: group.code, callers: drill.callers }, report.sites ?? []);
+      const place = [say.requestOf(group), line].filter(Boolean).join('  ');
+      return [`${title}  ${visible(place)}  ${paint('dim', '(as above)')}`, ''];
+    }
     return [
       `${title}  ${visible(say.requestOf(group))}`,
       paint(

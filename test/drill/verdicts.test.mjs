@@ -2,7 +2,7 @@ import { readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { CLI, drill, ledgerUpstream, project } from '../support/drilling.mjs';
-import { ROOT, runNode } from '../support/processes.mjs';
+import { ROOT, run, runNode } from '../support/processes.mjs';
 
 const HELPERS = `
 export const post = (path, body = {}, headers = {}) =>
@@ -380,4 +380,11 @@ test("a resend under a renewed token repeats, and the next account's equal write
   ];
   const { drill } = await shop(lines, 'await app.pay().catch(() => {});\nawait app.fees();');
   expect((await drill()).verdicts).toEqual(['/charges repeats helpers.mjs:3', '/fees holds helpers.mjs:3']);
+});
+
+test('a shortened warning about a shared helper still names its caller', async () => {
+  const lines = ['a', 'b'].map((name) => `export const ${name} = () => twice(() => post('/${name}'));`);
+  const { cwd, env } = await shop(lines, 'await app.a();\nawait app.b();');
+  const { stdout } = await run(process.execPath, [CLI, 'drill', '--faults', '429', ...SUITE], { cwd, env });
+  expect(stdout).toMatch(/retry-after-ignored {2}POST \/b {2}helpers\.mjs:3 ← app\.mjs:3 {2}\(as above\)/);
 });
