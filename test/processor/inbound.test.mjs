@@ -215,6 +215,28 @@ test.each([
   expect(audit.findings.map(({ severity, confidence }) => `${severity} ${confidence}`)).toEqual(expected);
 });
 
+test.each([
+  ['inserts again', ['INSERT INTO orders (item) VALUES ($1)'], ['duplicate-execution likely']],
+  ['finds its row', ['SELECT id FROM orders WHERE item = $1'], []],
+])('a handler inserts a row, its caller hangs up and asks again, and it %s', async (_, second, expected) => {
+  let served = 0;
+  const { audit, deliver, verdicts } = await service({
+    async handle(_ship, _request, response) {
+      for (const text of served ? second : ['INSERT INTO orders (item) VALUES ($1)']) {
+        const attributes = { 'db.system.name': 'postgresql', 'db.query.text': text, 'server.address': 'db.test' };
+        const span = audit.tracer.startSpan('pg.query', { kind: SpanKind.CLIENT, attributes });
+        await sleep(2);
+        span.end();
+      }
+      if (!served++) await once(response, 'close');
+    },
+  });
+  await deliver({ leave: () => vi.waitUntil(() => served) });
+  await vi.waitUntil(() => audit.spans.length === 2);
+  await deliver();
+  expect(await verdicts()).toEqual(expected);
+});
+
 test('a handler that answers first and works afterwards is followed', async () => {
   const { deliver, audit, verdicts } = await service({ handle: (ship) => void sleep(20).then(() => ship()) });
   for (const count of [2, 4]) {

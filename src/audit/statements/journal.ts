@@ -5,6 +5,7 @@ import { areReruns, CLOCK_ERROR_MS } from '../../model/comparison.js';
 import { oneOf } from '../../model/stamp.js';
 import type { Entry } from '../entry.js';
 import { extend, type IndexKey, join, traceKey } from '../index-key.js';
+import { repeatsUndeclared } from '../linking/strategies.js';
 import { MAX_COMPARED } from '../partition.js';
 import { Recent } from '../recent.js';
 import { FAILED_STEPS } from '../rules/cause.js';
@@ -72,7 +73,7 @@ export class SuspectJournals {
   /** Takes note of a new statement, and returns whether it has to be judged. */
   admits(attempt: Attempt): boolean {
     if (!isStatement(attempt) || isUnscoped(attempt)) return false;
-    if (wasLost(attempt)) this.#suspect(attempt);
+    if (wasLost(attempt) || repeatsUndeclared(attempt)) this.#suspect(attempt);
     if (isKnownRow(attempt) && this.#window.entries(FAILED_STEPS.keyOf(attempt) as IndexKey).length)
       this.#suspectEquals(attempt, 1);
     const key = isDeclaredWrite(attempt) ? SAME_URL.keyOf(attempt) : undefined;

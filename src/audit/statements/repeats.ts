@@ -3,7 +3,8 @@
 
 import { type Attempt, failed, succeeded } from '../../model/attempt.js';
 import { areReruns, compareCallers, comparePayloads, sameUrl, startedAfter } from '../../model/comparison.js';
-import { closeUntil } from '../linking/strategies.js';
+import type { IndexKey } from '../index-key.js';
+import { closeUntil, repeatsUndeclared } from '../linking/strategies.js';
 import type { Partition } from '../partition.js';
 import { failedStepBetween } from '../rules/cause.js';
 import { scopeOf } from '../scope.js';
@@ -71,19 +72,27 @@ function afterFailedStep(second: Committed, own: Journal, partition: Partition):
   return failedStep && { first, second, failedStep, between: statementsBetween(first, second, own) };
 }
 
-/** The journal of the last run before this one that ran the same statement. */
-function journalOfEarlierRun(write: Attempt, partition: Partition): { journal: Journal; run: string } | undefined {
-  const key = write.declaration && SAME_URL.keyOf(write);
-  const earlier = key === undefined ? [] : partition.between(key, Number.NEGATIVE_INFINITY, write.end);
-  const last = earlier.findLast(({ attempt }) => areReruns(attempt, write) && attempt.start < write.start)?.attempt;
-  return last?.declaration && { journal: journalOf(last, write.start, partition), run: last.declaration.run };
+/** The journal of the last run before this one that ran the same statement. `run` is missing if that run had no id. */
+function journalOfEarlierRun(
+  write: Attempt,
+  partition: Partition,
+): { journal: Journal; run: string | undefined } | undefined {
+  if (!write.declaration) return undefined;
+  const lastAt = (key: IndexKey) =>
+    partition
+      .between(key, Number.NEGATIVE_INFINITY, write.end)
+      .findLast(({ attempt }) => areReruns(attempt, write) && attempt.start < write.start)?.attempt;
+  const last =
+    lastAt(SAME_URL.keyOf(write) as IndexKey) ??
+    (repeatsUndeclared(write) ? lastAt(statementsKey({ ...write, traceId: write.declaration.id })) : undefined);
+  return last && { journal: journalOf(last, write.start, partition), run: last.declaration?.run };
 }
 
 function madeByEarlierRun(
   { write, commit }: Committed,
   own: Journal,
   earlier: Journal,
-  run: string,
+  run: string | undefined,
 ): Committed | undefined {
   const theirs = committedLike(write, earlier.commits).filter((other) => other.write.declaration?.run === run);
   const ours = committedLike(write, own.commits).filter((other) => !areReruns(other.write, write));
