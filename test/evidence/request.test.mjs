@@ -247,6 +247,11 @@ test.each([
     'SendMessage',
   ],
   [{ body: 'Action=Publish&Version=2010-03-31' }, 'write', 'Publish'],
+  [{ method: 'PATCH' }, 'write'],
+  [{ method: 'PATCH', headers: { 'content-type': 'application/json-patch+json' } }, 'write'],
+  [{ method: 'PATCH', headers: { 'content-type': 'application/merge-patch+json' } }, 'idempotent'],
+  [{ method: 'PATCH', host: 'api.github.com', path: '/repos/o/r/issues/7' }, 'idempotent'],
+  [{ method: 'PATCH', path: '/v1/projects/p/secrets/s?updateMask=labels' }, 'idempotent'],
 ])('effect %#: %j', (request, effect, name = undefined) => {
   expect(facts(request)).toMatchObject({ effect, name });
 });

@@ -3,8 +3,9 @@ import type { HeaderMap } from '../../model/span-view.js';
 import { asksOnly, type NamedOperation } from '../payload/named-operation.js';
 import type { Statement } from '../payload/statement-fields.js';
 import { GOOGLE_READ_VERBS, SQUARE_READ_PATHS } from '../providers/derived.js';
-import { ANTHROPIC_INFERENCE, PATH_EFFECTS, REFINED_READ, TRPC } from '../providers/effects.js';
+import { ANTHROPIC_INFERENCE, PATH_EFFECTS, REFINED_READ, SETTING_PATCH, TRPC } from '../providers/effects.js';
 import { SEARCH_PATH } from '../providers/statements.js';
+import type { ParsedUrl } from './url.js';
 
 const METHOD_EFFECTS = new Map<string, Effect>([
   ...['GET', 'HEAD', 'QUERY', 'SEARCH', 'PROPFIND', 'REPORT'].map((method) => [method, 'read'] as const),
@@ -13,8 +14,14 @@ const METHOD_EFFECTS = new Map<string, Effect>([
   ['PATCH', 'write'],
 ]);
 
+function onlySetsFields(url: ParsedUrl, headers: HeaderMap): boolean {
+  const { contentType, host, query } = SETTING_PATCH;
+  return contentType.test(headers.get('content-type') ?? '') || host.test(url.upstream) || query.test(url.query);
+}
+
 /** What a request does, for any method but POST. */
-export function effectOfMethod(method: string): Effect {
+export function effectOfMethod(method: string, url: ParsedUrl, headers: HeaderMap): Effect {
+  if (method === 'PATCH' && onlySetsFields(url, headers)) return 'idempotent';
   return METHOD_EFFECTS.get(method) ?? 'harmless';
 }
 

@@ -153,7 +153,7 @@ export function describeRequest(request: ObservedRequest, policy: RoutePolicy, h
   const operation = operationInHeaders(headers) ?? body?.operation ?? request.operation;
   const quirks = quirksOf(url, headers, operation?.name);
   const post = method === 'POST' ? effectOfPost(request, endpoint, operation, hasher) : undefined;
-  let effect = post?.effect ?? (inPath ? 'write' : effectOfMethod(method));
+  let effect = post?.effect ?? (inPath ? 'write' : effectOfMethod(method, url, headers));
   if (post && !operation?.effect && isAnthropicInference(route, url.upstream, headers, client)) effect = 'metered';
   // A FIFO queue goes by the content only when the message has no id of its own.
   if (effect === 'write' && body?.deduplicated && body.key?.role !== 'reference') effect = 'deduplicated';

@@ -167,3 +167,13 @@ export const ONCE_ONLY_ROUTE =
 
 /** One that may take an earlier write back. */
 export const TAKES_BACK = /refund|cancel|void|revers|rollback|recall|undo/i;
+
+/** A PATCH that can only set fields, so that a second one changes nothing. Any one condition is enough. */
+export const SETTING_PATCH = {
+  /** RFC 7396, and Kubernetes' server-side apply. */
+  contentType: /^application\/(merge-patch\+json|apply-patch\+)/i,
+  /** GitHub's PATCH operations replace values, and none creates a second resource. Source: `@octokit/openapi`. */
+  host: /^api\.github\.com:/,
+  /** Google's standard Update method: aip.dev/134. */
+  query: /(^|&)update_?mask[=.]/i,
+};
