@@ -73,7 +73,7 @@ def move_datetime(name: str) -> None:
     (attributes,) = gc.get_referents(vars(datetime.datetime))
     real = attributes[name]
 
-    def moved(cls: type, *args: object, **options: object) -> Any:
+    def moved(cls: type, /, *args: object, **options: object) -> Any:
         return real.__get__(None, cls)(*args, **options) + datetime.timedelta(seconds=lead)
 
     moved.__name__ = name
