@@ -32,6 +32,11 @@ interface Page {
   used: number;
 }
 
+/** One of 16 bits, chosen by a part of the key that does not choose its bucket. */
+function bitOf(key: IndexKey): number {
+  return 1 << (key >>> 28);
+}
+
 /**
  * Small records, oldest first, that can be found by key. They lie in pages of bytes, where they take a fraction of
  * the room of objects and give the garbage collector nothing to trace. An address counts bytes from the first record
@@ -44,11 +49,14 @@ export class RecordQueue {
   #firstPage = 0;
   #oldest = 0;
   #buckets = new Float64Array(64).fill(NONE);
+  /** By bucket: the bits of the keys in it, and of some that have left. Most searches miss, and then read no page. */
+  #keyBits = new Uint16Array(this.#buckets.length);
   #links = 0;
 
   get bytes(): number {
     const last = this.#pages.at(-1);
-    return last ? (this.#pages.length - 1) * PAGE_BYTES + last.used + this.#buckets.byteLength : 0;
+    const table = this.#buckets.byteLength + this.#keyBits.byteLength;
+    return last ? (this.#pages.length - 1) * PAGE_BYTES + last.used + table : 0;
   }
 
   /** Returns false for a record that is too large to be kept this way. */
@@ -130,8 +138,11 @@ export class RecordQueue {
   }
 
   #link(view: DataView, link: number, pageAddress: number): void {
-    const bucket = (view.getFloat64(link, true) >>> 0) & (this.#buckets.length - 1);
-    this.#point(view, link, pageAddress + link, this.#buckets[bucket] as number);
+    const key = view.getFloat64(link, true);
+    const bucket = (key >>> 0) & (this.#buckets.length - 1);
+    const newest = this.#buckets[bucket] as number;
+    this.#point(view, link, pageAddress + link, newest);
+    this.#keyBits[bucket] = (newest < this.#oldest ? 0 : (this.#keyBits[bucket] as number)) | bitOf(key);
     this.#buckets[bucket] = pageAddress + link;
   }
 
@@ -142,7 +153,9 @@ export class RecordQueue {
 
   #search(key: IndexKey, wanted: Wanted | undefined, limit: number, removes: boolean): readonly QueuedRecord[] {
     const bucket = (key >>> 0) & (this.#buckets.length - 1);
+    if (!((this.#keyBits[bucket] as number) & bitOf(key))) return NOTHING;
     let found: QueuedRecord[] | undefined;
+    let bitsMet = 0;
     let newer = NONE;
     let address = this.#buckets[bucket] as number;
     for (let steps = 0; address >= this.#oldest && steps < MAX_STEPS && found?.length !== limit; steps++) {
@@ -152,7 +165,9 @@ export class RecordQueue {
       const distance = view.getUint32(link + NEXT, true);
       const next = distance ? address - distance : NONE;
       const start = link - LINKS - view.getUint8(link + BACK) * LINK_BYTES;
-      const hasKey = view.getFloat64(link, true) === key;
+      const keyMet = view.getFloat64(link, true);
+      const hasKey = keyMet === key;
+      bitsMet |= bitOf(keyMet);
       if (hasKey && view.getUint8(start + TAKEN)) {
         // A link to a record that was taken is cut out of the chain when it is next met.
         if (newer === NONE) this.#buckets[bucket] = next;
@@ -168,6 +183,7 @@ export class RecordQueue {
       }
       address = next;
     }
+    if (address < this.#oldest) this.#keyBits[bucket] = bitsMet;
     return found?.reverse() ?? NOTHING;
   }
 
@@ -185,6 +201,7 @@ export class RecordQueue {
 
   #growBuckets(): void {
     this.#buckets = new Float64Array(2 * this.#buckets.length).fill(NONE);
+    this.#keyBits = new Uint16Array(this.#buckets.length);
     this.#pages.forEach(({ view, used }, at) => {
       for (let start = at ? 0 : this.#oldest % PAGE_BYTES; start < used; start += view.getUint16(start + SIZE, true)) {
         const links = view.getUint8(start + TAKEN) ? 0 : view.getUint8(start + KEY_COUNT);

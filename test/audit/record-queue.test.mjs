@@ -3,8 +3,8 @@ import { expect, test } from 'vitest';
 import { extend, SEED } from '../../src/audit/index-key.ts';
 import { RecordQueue } from '../../src/audit/record-queue.ts';
 
-// Many of these share their low bits, and so a bucket.
-const key = fc.tuple(fc.nat(30), fc.nat(3)).map(([high, low]) => high * 2 ** 40 + low);
+// Many of these share their low bits, and so a bucket, and some share their bit in it too.
+const key = fc.tuple(fc.nat(30), fc.nat(3)).map(([high, low]) => high * 2 ** 28 + low);
 const step = fc.oneof(
   { weight: 6, arbitrary: fc.record({ add: fc.uniqueArray(key, { maxLength: 3 }), length: fc.nat(900) }) },
   fc.record({ take: key }),
