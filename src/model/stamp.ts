@@ -56,8 +56,20 @@ const NO_KEY = '-';
 /** No span is stamped as pending, but a packed attempt can be. */
 const DECODED_OUTCOMES = [...OUTCOMES, 'pending'] as const;
 
-const LIMIT_FIELDS = { w: 'waitMs', l: 'limit', lr: 'remaining', lt: 'resetMs', lw: 'windowSeconds' } as const;
-const LIMIT_FLAGS = { m: 'malformed', w: 'coarseWait', t: 'coarseReset', a: 'retryAfter', c: 'proactive' } as const;
+const LIMIT_FIELDS = Object.entries({
+  w: 'waitMs',
+  l: 'limit',
+  lr: 'remaining',
+  lt: 'resetMs',
+  lw: 'windowSeconds',
+} as const);
+const LIMIT_FLAGS = Object.entries({
+  m: 'malformed',
+  w: 'coarseWait',
+  t: 'coarseReset',
+  a: 'retryAfter',
+  c: 'proactive',
+} as const);
 const REFUSAL_FAULTS: Record<RefusalFault, string> = {
   'not-json': 'j',
   'no-error': 'e',
@@ -141,8 +153,7 @@ function flattened(text: string): string {
 
 function encodeLimits(limits: Limits): string {
   let text = '';
-  for (const [field, name] of Object.entries(LIMIT_FIELDS))
-    if (limits[name] !== undefined) text += `|${field}=${limits[name]}`;
+  for (const [field, name] of LIMIT_FIELDS) if (limits[name] !== undefined) text += `|${field}=${limits[name]}`;
   if (limits.dialect) text += `|ld=${limits.dialect}`;
   return limits.waitFault ? `${text}|wf=${limits.waitFault}` : text;
 }
@@ -154,7 +165,7 @@ function encodeFlags({ request, response, detached }: Attempt): string {
   if (detached) flags += 'l';
   if (response.replayed) flags += 'r';
   if (response.transient) flags += 'p';
-  if (response.limits) for (const [flag, name] of Object.entries(LIMIT_FLAGS)) if (response.limits[name]) flags += flag;
+  if (response.limits) for (const [flag, name] of LIMIT_FLAGS) if (response.limits[name]) flags += flag;
   if (response.declined) flags += 'd';
   if (response.outOfCredit) flags += 'o';
   if (response.headersSeen) flags += 'h';
@@ -222,7 +233,7 @@ export function stampedOperationId(attributes: Attributes): string | undefined {
 }
 
 export function oneOf<T extends string>(known: readonly T[], value: string | undefined): T | undefined {
-  return known.find((candidate) => candidate === value);
+  return value === undefined ? undefined : known[known.indexOf(value as T)];
 }
 
 function decodeNumber(text: string | undefined): number | undefined {
@@ -244,11 +255,11 @@ function decodeKey(text: string | undefined, lifetimeMs: number | undefined): Id
 
 function decodeLimits(fields: Map<string, string>, flags: string): Limits | undefined {
   const limits: Limits = {};
-  for (const [field, name] of Object.entries(LIMIT_FIELDS)) {
+  for (const [field, name] of LIMIT_FIELDS) {
     const value = decodeNumber(fields.get(field));
     if (value !== undefined) limits[name] = value;
   }
-  for (const [flag, name] of Object.entries(LIMIT_FLAGS)) if (flags.includes(flag)) limits[name] = true;
+  for (const [flag, name] of LIMIT_FLAGS) if (flags.includes(flag)) limits[name] = true;
   const [dialect, waitFault] = [oneOf(DIALECTS, fields.get('ld')), oneOf(WAIT_FAULTS, fields.get('wf'))];
   if (dialect) limits.dialect = dialect;
   if (waitFault) limits.waitFault = waitFault;
@@ -268,7 +279,11 @@ export function decodeEvidence(
 ): StampedEvidence | undefined {
   const parts = stamp.split('|');
   if (!oneOf(READABLE_VERSIONS, parts.shift()) || parts.pop() !== END) return undefined;
-  const fields = new Map(parts.map((part) => [part.slice(0, part.indexOf('=')), part.slice(part.indexOf('=') + 1)]));
+  const fields = new Map<string, string>();
+  for (const part of parts) {
+    const equals = part.indexOf('=');
+    fields.set(part.slice(0, equals), part.slice(equals + 1));
+  }
   const [secretId, upstream, resource] = [fields.get('s'), fields.get('u'), fields.get('r')];
   const effect = oneOf(EFFECTS, fields.get('e'));
   const outcome = oneOf(DECODED_OUTCOMES, fields.get('o'));

@@ -56,7 +56,12 @@ export class Inventory {
   /** @param previous The attempt before this one in its operation. */
   add(attempt: Attempt, previous: Attempt | undefined): void {
     const { request, response } = attempt;
-    const place = stablePlace({ service: attempt.service, ...request });
+    const place = stablePlace({
+      service: attempt.service,
+      upstream: request.upstream,
+      method: request.method,
+      route: request.route,
+    });
     const unknown = Number(response.outcome === 'unknown');
     this.attempts++;
     this.from = Math.min(this.from, attempt.start);

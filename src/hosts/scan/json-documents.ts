@@ -17,6 +17,8 @@ export interface JsonDocument {
 const [NEWLINE, SPACE, QUOTE, COMMA, OPEN_ARRAY, BACKSLASH, CLOSE_ARRAY, OPEN_OBJECT, CLOSE_OBJECT] = [
   ...Buffer.from('\n ",[\\]{}'),
 ] as [number, number, number, number, number, number, number, number, number];
+/** By byte: whether it can change the line, the depth or the state of a string. */
+const IS_STRUCTURAL = Uint8Array.from({ length: 256 }, (_, byte) => Number(Buffer.from('\n"[\\]{}').includes(byte)));
 /** A number or an escape that is cut in two shows as a fault this far before the end. */
 const LONGEST_TOKEN = 24;
 /** Zipkin's search gives a list of traces, each a list of spans. */
@@ -94,10 +96,12 @@ export class JsonSplitter {
 
   /** Returns where the document ends, or the chunk's length if it goes on. */
   #scanDocument(chunk: Buffer, from: number): number {
-    let [depth, inString] = [this.#depth, this.#inString];
+    let depth = this.#depth;
+    let inString = this.#inString;
     let at = this.#escaped ? from + 1 : from;
     for (; at < chunk.length; at++) {
-      const byte = chunk[at];
+      const byte = chunk[at] as number;
+      if (!IS_STRUCTURAL[byte]) continue;
       if (byte === NEWLINE) this.#endLine(inString && at < chunk.length - 1);
       else if (byte === QUOTE) inString = !inString;
       else if (inString) at += byte === BACKSLASH ? 1 : 0;
