@@ -24,8 +24,11 @@ const NO_CALLS_HOME = {
   N8N_DISABLED_MODULES: 'mcp-registry,community-packages,instance-ai,agents,chat-hub,otel',
 };
 
+const pathWithNode24 = async () => `${dirname(await node(24))}${delimiter}${process.env.PATH}`;
+
 /** With no install scripts, nothing is compiled or fetched from elsewhere. That leaves n8n without its SQLite. */
-async function n8nScript(PATH) {
+export async function n8nScript() {
+  const PATH = await pathWithNode24();
   const folder = await cached('n8n', N8N, async (cwd) => {
     await writeFile(join(cwd, 'package.json'), '{ "private": true }');
     const flags = ['--ignore-scripts', '--no-audit', '--no-fund', '--prefer-offline', '--legacy-peer-deps'];
@@ -37,8 +40,8 @@ async function n8nScript(PATH) {
 /** Starts a new n8n on loopback and PostgreSQL, with the credentials and the workflow imported and published. */
 export async function startN8n({ credentials, workflow }) {
   const binary = await node(24);
-  const PATH = `${dirname(binary)}${delimiter}${process.env.PATH}`;
-  const command = ['--require', LOOPBACK_ONLY, await n8nScript(PATH)];
+  const PATH = await pathWithNode24();
+  const command = ['--require', LOOPBACK_ONLY, await n8nScript()];
   const database = new URL((await startPostgres()).url);
   const folder = temporaryFolder();
   const [url, broker] = [new URL(`http://${await freeEndpoint()}`), new URL(`http://${await freeEndpoint()}`)];
