@@ -13,9 +13,10 @@ const { RetryAuditProcessor } = load('index.js');
 const { DEFAULT_AUDIT_OPTIONS } = load('audit/options.js');
 const { MARK_TABLE } = load('hosts/exported-spans.js');
 const { Scanner } = load('hosts/scan/scanner.js');
-const { BatchAudit } = load('hosts/sidecar/batch-audit.js');
+const { auditBatch } = load('hosts/sidecar/batch-audit.js');
 const { Metrics } = load('hosts/sidecar/metrics.js');
 const { StreamAudit } = load('hosts/sidecar/stream-audit.js');
+const { withoutPausing } = load('model/steps.js');
 const { readBatch } = load('otlp/batch.js');
 
 const SPANS = 10_000;
@@ -84,7 +85,10 @@ for (const [name, calls] of Object.entries(WORKLOADS)) {
   const stream = new StreamAudit({ audit }, new Metrics(), { found() {}, late() {} });
   const entriesOf = (bytes) => readBatch(bytes, 'protobuf', MARK_TABLE).spans;
   const sidecar = (batches) => {
-    for (const batch of batches) new BatchAudit(stream, '').run(entriesOf(batch));
+    for (const batch of batches)
+      withoutPausing(
+        auditBatch(stream, { tenant: '', spans: entriesOf(batch), arrivedAt: performance.now() }, () => {}),
+      );
   };
   const scan = (batches) => {
     const scanner = new Scanner(audit, undefined);
