@@ -47,6 +47,14 @@ const PARTS = {
   async outage() {
     const task = { task: 'postPayments', client: 'fetch', count: 1000, perTrace: 1, status: 504 };
     await compareCpu('CPU per POST, fetch, when every write fails', task, { warmUp: 14, modes: ['all'] });
+    await withServices(async (services) => {
+      const held = [];
+      for (const service of services) {
+        for (let n = 0; n < 20; n++) await service.ask({ ...task, client: 'node:http', count: 5000, withId: true });
+        held.push((await service.ask({ task: 'heldBytes' })).result);
+      }
+      console.log(`Heap added after 100,000 failed writes: ${((held[0] - held[1]) / 2 ** 20).toFixed(1)} MiB`);
+    });
   },
 
   async spans() {

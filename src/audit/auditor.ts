@@ -169,14 +169,14 @@ export class Auditor {
   /** The findings that have waited out the lateness, or whose operations have left the window. */
   advance(now: number): Detection[] {
     this.#window.now = now;
-    this.#window.makeRoom(this.#leaving);
+    this.#window.makeRoom(this.#leaving, this.#surroundings.bytes);
     return this.#judge.advance();
   }
 
   /** The findings among the facts added since the last call for which no late fact is expected. The others wait. */
   judgeAtOnce(isComplete: (detection: Detection) => boolean): Detection[] {
     const detections = this.#judge.atOnce(isComplete);
-    this.#window.makeRoom(this.#leaving);
+    this.#window.makeRoom(this.#leaving, this.#surroundings.bytes);
     return detections;
   }
 

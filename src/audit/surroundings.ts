@@ -36,6 +36,10 @@ export class Surroundings {
   readonly #below = new RecordQueue();
   #hasJobs = false;
 
+  get bytes(): number {
+    return this.#above.bytes + this.#below.bytes;
+  }
+
   addAbove(fact: Job | Root, now: number): void {
     const text = fact.kind === 'job' ? JSON.stringify(fact.declaration) : `${fact.spanId} ${fact.parentSpanId ?? ''}`;
     this.#hasJobs ||= fact.kind === 'job';

@@ -11,6 +11,8 @@ import { type QueuedRecord, RecordQueue, type Wanted } from './record-queue.js';
 export const RANK = { spare: 0, failedRead: 1, write: 2, doubtfulWrite: 3 } as const;
 /** By rank: the share of the budget that is never evicted for another rank's sake. */
 const RESERVED_SHARES = [1 / 4, 1 / 16, 1 / 8, 0];
+/** Attempts keep this share of a small budget, whatever is held beside them. */
+const LEAST_SHARE = 3 / 4;
 
 // Heap sizes on 64-bit Node, checked against `npm run bench`.
 const ENTRY_BYTES = 450;
@@ -140,9 +142,10 @@ export class Window {
     for (const key of entry.keys) this.#index.remove(key, entry);
   }
 
-  /** Lets go of what is older than the window or beyond its budget. */
-  makeRoom(leaving: Leaving): void {
-    const { maxAgeMs, maxBytes } = this.limits;
+  /** Lets go of what is older than the window or beyond its budget. @param bytesBeside Held elsewhere, under the same budget. */
+  makeRoom(leaving: Leaving, bytesBeside: number): void {
+    const { maxAgeMs } = this.limits;
+    const maxBytes = Math.max(this.limits.maxBytes - bytesBeside, this.limits.maxBytes * LEAST_SHARE);
     for (const [rank, shelf] of this.#shelves.entries()) {
       while (shelf.oldestAt < this.now - maxAgeMs) this.#dropOldest(shelf, leaving, undefined);
       const reserved = (RESERVED_SHARES[rank] as number) * maxBytes;

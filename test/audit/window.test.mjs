@@ -18,6 +18,22 @@ test('a doubtful write outlives a flood that overflows the budget, and the loss 
   expect(evicted.achievedWindowMs).toBeLessThan(5000);
 });
 
+test('the roots that are remembered count against the budget', () => {
+  const heldBeside = (roots) => {
+    const auditor = newAuditor({ window: { maxBytes: 1_000_000 } });
+    const root = { kind: 'root', service: 'shop', spanId: ROOT_ID, start: 0, end: 1 };
+    for (const n of range(roots)) auditor.add({ ...root, traceId: String(n).padStart(32, 'f') }, 0);
+    feed(
+      auditor,
+      range(10_000).map((n) => a(20 + n, 21 + n, 200, { payload: `p${n}`, parentless: true })),
+    );
+    return auditor.held.estimatedBytes;
+  };
+  expect(heldBeside(0)).toBeGreaterThan(990_000);
+  expect(heldBeside(2000)).toBeLessThan(900_000);
+  expect(heldBeside(20_000)).toBeGreaterThan(740_000);
+});
+
 test('successful reads take no room', () => {
   const auditor = newAuditor(SMALL);
   feed(
