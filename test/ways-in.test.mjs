@@ -21,8 +21,8 @@ const STORIES = [
 
 const brief = (findings) =>
   findings
-    .map(({ rule, confidence, traceId, spanId, related }) =>
-      JSON.stringify([rule, confidence, traceId, spanId, related]),
+    .map(({ rule, severity, confidence, traceId, spanId, related }) =>
+      JSON.stringify([rule, severity, confidence, traceId, spanId, related]),
     )
     .sort();
 

@@ -23,6 +23,8 @@ export interface Detection {
   attempt: Attempt;
   related: readonly Attempt[];
   isSettled: boolean;
+  /** Something is missing for it to be a fault. */
+  isInDoubt: boolean;
 }
 
 interface ActiveRule {
@@ -100,7 +102,8 @@ export class RuleSet {
       const mark = verdict?.doubt ? active.doubtBit : bit;
       if (!verdict || entry.reported.rules & (bit | mark)) continue;
       const finding = toFinding(active, verdict, entry);
-      const detection = { finding, entry, attempt: verdict.attempt, related: verdict.related ?? [], isSettled };
+      const { attempt: atFault, related = [], doubt } = verdict;
+      const detection = { finding, entry, attempt: atFault, related, isSettled, isInDoubt: doubt !== undefined };
       if (isComplete && !isComplete(detection)) continue;
       detections.push(detection);
       entry.markReported(mark);

@@ -62,3 +62,10 @@ export interface Finding<Rule extends string = string> {
 export function severityRank(severity: Severity): number {
   return SEVERITIES.indexOf(severity);
 }
+
+export type Weight = Pick<Finding, 'severity' | 'confidence'>;
+
+/** A rule reports once for an operation, except that an error may follow a warning that was in doubt. */
+export function removesDoubt(later: Weight, earlier: Weight): boolean {
+  return later.severity === 'error' && earlier.severity === 'warning' && earlier.confidence === 'likely';
+}

@@ -1,5 +1,5 @@
 import { isAboutUpstream } from '../../audit/rules/index.js';
-import type { Finding } from '../../model/finding.js';
+import { type Finding, removesDoubt } from '../../model/finding.js';
 import type { LedgerEntry } from '../../report/build.js';
 import { LineSorter } from './line-sorter.js';
 
@@ -55,8 +55,13 @@ export class FindingLedger {
         yield* current?.entries ?? [];
         current = { key, entries: [entry], attached: source === 'attached' };
       } else if (source === 'own' && current.attached) {
-        for (const attached of current.entries)
-          if (attached.finding.operationId === entry.finding.operationId) attached.timeline = entry.timeline;
+        const isNew = current.entries.every(
+          ({ finding }) => finding.id !== entry.finding.id && removesDoubt(entry.finding, finding),
+        );
+        if (isNew) current.entries.push(entry);
+        else
+          for (const attached of current.entries)
+            if (attached.finding.operationId === entry.finding.operationId) attached.timeline = entry.timeline;
       } else if (current.entries.at(-1)?.finding.id !== entry.finding.id) {
         current.entries.push(entry);
       }

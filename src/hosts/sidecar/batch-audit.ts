@@ -1,6 +1,7 @@
 import { auditOrderOf, isStamped, type Placement, stampOf } from '../../audit/auditor.js';
 import { extend, type IndexKey, spanKey, traceKey } from '../../audit/index-key.js';
 import type { Detection } from '../../audit/rule-set.js';
+import { UNPLACED } from '../../audit/surroundings.js';
 import type { Attempt, SpanPlace } from '../../model/attempt.js';
 import { ATTRIBUTE } from '../../model/attribute-names.js';
 import type { Fact } from '../../model/facts.js';
@@ -145,11 +146,15 @@ class BatchAudit {
   }
 
   /** Every finding rests on the absence of some span: a read between, an undo, or an earlier attempt. */
-  #isComplete({ attempt, related, isSettled }: Detection): boolean {
+  #isComplete({ attempt, related, isSettled, isInDoubt }: Detection): boolean {
     const { senders } = this.#stream;
     const cited = [attempt, ...related];
     // A resend can end just after its root, and so arrive in the next batch.
     if (isSettled && !this.#memberAt(spanKey(attempt))) return false;
+    // A job's span comes after its calls, and can show whether calls under two parents are one action.
+    const awaitsJob = UNPLACED.holds(attempt) && !attempt.declaration && !this.#memberAt(rootKey(attempt));
+    if (isInDoubt && awaitsJob && related.some(({ parentSpanId }) => parentSpanId !== attempt.parentSpanId))
+      return false;
     if (cited.every(({ sender }) => sender === attempt.sender) && senders.keepsOrder(attempt.sender, this.#now))
       return true;
     const spansAStretch = isSettled ? this.#memberAt(rootKey(attempt)) !== undefined : related.length > 0;

@@ -5,6 +5,7 @@ import { Recent } from '../../audit/recent.js';
 import type { Detection } from '../../audit/rule-set.js';
 import { isAboutUpstream } from '../../audit/rules/index.js';
 import { Projector } from '../../evidence/projector.js';
+import { removesDoubt, type Weight } from '../../model/finding.js';
 import { copyOf } from '../../model/memo.js';
 import type { StampMode } from '../../model/stamp.js';
 import type { TimedFinding } from '../../otlp/amendment.js';
@@ -41,7 +42,7 @@ export class StreamAudit {
   /** By span: the findings that it carries, so that a resent copy gets them again. */
   readonly carried = new Recent<Record<'events' | 'findingSpans', TimedFinding[]>, IndexKey>(REMEMBERED_FINDINGS);
   /** By id, and by rule and operation: findings that are in the stream already. */
-  readonly #reported = new Recent<true>(REMEMBERED_FINDINGS);
+  readonly #reported = new Recent<Weight>(REMEMBERED_FINDINGS);
   readonly #metrics: Metrics;
   readonly #limiter: WarningLimiter<TimedFinding & { tenant: string }>;
 
@@ -76,9 +77,11 @@ export class StreamAudit {
   /** Counts a finding, whoever made it. Returns false if it was known. */
   #count(tenant: string, { finding, atMs }: TimedFinding): boolean {
     const { id, rule, operationId, severity, confidence } = finding;
-    const names = [`${tenant} ${rule} ${operationId}`, `${tenant} ${id}`];
-    const isNew = !names.some((name) => this.#reported.get(name));
-    for (const name of names) this.#reported.set(name, true);
+    const [byId, byOperation] = [`${tenant} ${id}`, `${tenant} ${rule} ${operationId}`];
+    const earlier = this.#reported.get(byOperation);
+    const isNew = !this.#reported.get(byId) && (!earlier || removesDoubt(finding, earlier));
+    const standing = earlier && !isNew ? earlier : { severity, confidence };
+    for (const name of [byId, byOperation]) this.#reported.set(name, standing);
     if (!isNew) return false;
     if (isAboutUpstream(rule)) this.auditor.rules.noteUpstreamFinding(finding, tenant, atMs);
     const service = copyOf(finding.service.slice(0, MAX_LABEL_LENGTH));
