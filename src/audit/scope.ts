@@ -1,4 +1,5 @@
 import type { Attempt } from '../model/attempt.js';
+import { actionIdOf } from '../model/declaration.js';
 import { extend, type IndexKey, SEED } from './index-key.js';
 
 /** With neither a parent span nor a declared operation, nothing bounds which requests belong together. */
@@ -8,7 +9,7 @@ export function isUnscoped({ parentSpanId, detached, declaration }: Attempt): bo
 
 /** Names the requests among which equal ones are taken for one action: a declared operation, a job or a trace. */
 export function scopeOf(attempt: Attempt): string {
-  return attempt.declaration?.id ?? (isUnscoped(attempt) ? attempt.secretId : attempt.traceId);
+  return actionIdOf(attempt) ?? (isUnscoped(attempt) ? attempt.secretId : attempt.traceId);
 }
 
 /** A channel is all that one service of one tenant sends to one upstream. */

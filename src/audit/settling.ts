@@ -2,6 +2,7 @@
 
 import { type Attempt, isRequest } from '../model/attempt.js';
 import { CLOCK_ERROR_MS, CLOSING_LAG_MS } from '../model/comparison.js';
+import { actionIdOf, isGuarded } from '../model/declaration.js';
 import type { Entry } from './entry.js';
 import { type AuditOptions, settingsOf } from './options.js';
 import type { Surroundings } from './surroundings.js';
@@ -22,15 +23,15 @@ export interface Settlement {
 }
 
 /** Whether the action is known to be one that runs again, so that the end of one run is not its end. */
-function expectsRerun({ declaration }: Attempt): boolean {
-  return declaration !== undefined && declaration.source !== 'guard';
+function expectsRerun(attempt: Attempt): boolean {
+  return actionIdOf(attempt) !== undefined && !isGuarded(attempt);
 }
 
 /** A lasting key is there for a later run, which a queue, a caller or a sweeper can put off for minutes. */
 function isKeyedForRerun(attempt: Attempt): boolean {
   const { key } = attempt.request;
   if (!key || key.kind === 'generated' || key.protects === 'never' || !isRequest(attempt)) return false;
-  return attempt.declaration?.source !== 'guard';
+  return !isGuarded(attempt);
 }
 
 /** How long a write waits when no root settles it. */

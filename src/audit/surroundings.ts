@@ -1,5 +1,6 @@
-import { type Attempt, type Declaration, isRemote, type SpanPlace } from '../model/attempt.js';
+import { type Attempt, isRemote, type SpanPlace } from '../model/attempt.js';
 import { CLOCK_ERROR_MS, encloses } from '../model/comparison.js';
+import type { Declaration } from '../model/declaration.js';
 import type { Job, Root } from '../model/facts.js';
 import { extend, type IndexKey, traceKey } from './index-key.js';
 import { Receipts } from './receipts.js';
@@ -113,7 +114,9 @@ export class Surroundings {
       .map(({ text }) => JSON.parse(text) as Declaration);
     const parent = running.find(({ run }) => run === attempt.parentSpanId);
     const guarded = running.filter(({ source }) => source === 'guard');
-    const [first, ...others] = (guarded.length ? guarded : running).sort((a, b) => (a.run < b.run ? -1 : 1));
+    const withIds = running.filter(({ source }) => source !== 'publish');
+    const surest = [guarded, withIds].find(({ length }) => length) ?? running;
+    const [first, ...others] = surest.sort((a, b) => (a.run < b.run ? -1 : 1));
     return parent ?? (others.every(({ id }) => id === first?.id) ? first : undefined);
   }
 

@@ -1,3 +1,4 @@
+import type { Declaration } from './declaration.js';
 import type { Refusal } from './refusal.js';
 
 /** HMAC-SHA-256 cut to 128 bits, in base64url. Comparable only under one `secretId`. */
@@ -231,31 +232,6 @@ export interface ResponseFacts {
   refusal?: Refusal | undefined;
   /** What a tool returned, where its effect is a guess, or the resource that a keyed write created. */
   result?: Hash | undefined;
-}
-
-/**
- * - `delivery`: an inbound request has a delivery id or a key, or is marked as a retry of an equal one
- * - `hang-up`: it is equal to one whose caller left before the answer
- * - `server-error`: it is equal to one that was answered with a 5xx
- * - `copy`: it is equal to one that was still being served, as after a double click, or to a signed event
- */
-export const DECLARATION_SOURCES = [
-  'job',
-  'conversation',
-  'guard',
-  'delivery',
-  'hang-up',
-  'server-error',
-  'copy',
-] as const;
-
-/** One run of a business action. */
-export interface Declaration {
-  /** Or the trace id of the first run, where that one declared nothing. */
-  id: Hash;
-  run: string;
-  /** What implies it. Missing when `withOperation` declared it. */
-  source?: (typeof DECLARATION_SOURCES)[number] | undefined;
 }
 
 /** `tool` is an agent's call of a tool, and `guard` a call of the execution guard. */

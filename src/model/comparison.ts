@@ -1,4 +1,5 @@
 import { type Attempt, EMPTY_PAYLOAD, failed, type Interval } from './attempt.js';
+import { actionIdOf, isDeclaredByUser } from './declaration.js';
 
 export type Comparison = 'same' | 'different' | 'unknown';
 
@@ -57,9 +58,15 @@ export function areReruns(first: Attempt, second: Attempt): boolean {
   return a ? a.id === second.traceId : b?.id === first.traceId;
 }
 
+/** Separate runs under one `withOperation` id. */
+export function areDeclaredReruns(first: Attempt, second: Attempt): boolean {
+  return isDeclaredByUser(second) && areReruns(first, second);
+}
+
 /** Each was made for a message, an invocation or an operation with an id of its own. */
-export function haveOwnIds({ declaration: a }: Attempt, { declaration: b }: Attempt): boolean {
-  return a !== undefined && b !== undefined && a.id !== b.id;
+export function haveOwnIds(first: Attempt, second: Attempt): boolean {
+  const [a, b] = [actionIdOf(first), actionIdOf(second)];
+  return a !== undefined && b !== undefined && a !== b;
 }
 
 /** Whether a request that had a body came back without one. */
@@ -107,6 +114,11 @@ export function earliestResend(attempt: Attempt): number | undefined {
 /** Whether two writes ask for the same thing once their timestamps, nonces, signatures and request ids are set aside. */
 export function haveOneCore({ request: a }: Attempt, { request: b }: Attempt): boolean {
   return a.core !== undefined && a.core === b.core && a.method === b.method && a.resource === b.resource;
+}
+
+/** Whether two payloads were seen to be equal, at least without their envelopes. */
+export function areSeenEqual(a: Attempt, b: Attempt): boolean {
+  return comparePayloads(a, b) === 'same' || haveOneCore(a, b);
 }
 
 /** Whether a header that is no part of the envelope was seen to differ. */

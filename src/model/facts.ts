@@ -1,4 +1,5 @@
-import type { Attempt, Declaration, Hash, SpanPlace } from './attempt.js';
+import type { Attempt, Hash, SpanPlace } from './attempt.js';
+import type { Declaration } from './declaration.js';
 import type { Gap } from './gaps.js';
 import type { SpanView } from './span-view.js';
 

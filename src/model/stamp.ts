@@ -17,10 +17,10 @@
 //   w l lr lt lw ld wf   LIMIT_FIELDS, the headers' dialect, and how the wait was wrong
 //   v           a refusal's body: REFUSAL_FAULTS, H for HTML, G if it offers a next step, ? if not seen whole
 //   x           flags, as in encodeFlags
+
 import {
   type Attempt,
   CAVEATS,
-  DECLARATION_SOURCES,
   DIALECTS,
   EFFECTS,
   failureIn,
@@ -39,6 +39,7 @@ import {
   WAIT_FAULTS,
 } from './attempt.js';
 import { ATTRIBUTE } from './attribute-names.js';
+import { DECLARATION_SOURCES } from './declaration.js';
 import type { Refusal, RefusalFault } from './refusal.js';
 import type { Attributes, SpanView } from './span-view.js';
 

@@ -79,12 +79,21 @@ describe('grpc-js', () => {
   });
 });
 
-describe('pg on PostgreSQL', () => {
-  let url;
-  beforeAll(async () => {
-    ({ url } = await startPostgres());
-  });
+let url;
+beforeAll(async () => {
+  ({ url } = await startPostgres());
+});
 
+/** Empties the table of payouts, and gives a function that counts its rows. */
+async function startLedger() {
+  const ledger = new pg.Client(url);
+  await ledger.connect();
+  onTestFinished(() => ledger.end());
+  await ledger.query('DROP TABLE IF EXISTS payouts; CREATE TABLE payouts (seller text, cents int, ref text UNIQUE)');
+  return async () => (await ledger.query('SELECT * FROM payouts')).rowCount;
+}
+
+describe('pg on PostgreSQL', () => {
   test.each(
     bothWays([
       ['insert', 'seller-ada', 2, LIKELY_RESENT],
@@ -99,16 +108,11 @@ describe('pg on PostgreSQL', () => {
   )(
     '%s, losing the answer to %s: %i rows, %j, with the processor: %s',
     async (SCENARIO, marker, rows, expected, withProcessor) => {
-      const ledger = new pg.Client(url);
-      await ledger.connect();
-      onTestFinished(() => ledger.end());
-      await ledger.query(
-        'DROP TABLE IF EXISTS payouts; CREATE TABLE payouts (seller text, cents int, ref text UNIQUE)',
-      );
+      const countRows = await startLedger();
       const { host } = new URL(url);
       const DATABASE_URL = url.replace(host, await startLossyProxy(host, marker));
       expect(await audited('pg-client.cjs', { SCENARIO, DATABASE_URL }, withProcessor)).toEqual(expected);
-      expect((await ledger.query('SELECT * FROM payouts')).rowCount).toBe(rows);
+      expect(await countRows()).toBe(rows);
     },
   );
 });
@@ -143,6 +147,21 @@ describe('amqplib on RabbitMQ', () => {
       expect(ledger.size).toBe(payouts);
     },
   );
+
+  test.each(
+    bothWays([
+      ['requeued', 4, ['duplicate-execution warning likely']],
+      ['requeuedWithId', 2, ['duplicate-execution error likely']],
+      ['upserted', 3, []],
+      ['several', 3, []],
+      ['twoQueues', 2, []],
+    ]),
+  )('a consumer, %s: %i rows, %j, with the processor: %s', async (SCENARIO, rows, expected, withProcessor) => {
+    const countRows = await startLedger();
+    const env = { SCENARIO, ENDPOINT: endpoint, DATABASE_URL: url };
+    expect(await audited('amqp-consumer.cjs', env, withProcessor)).toEqual(expected);
+    expect(await countRows()).toBe(rows);
+  });
 });
 
 describe('the AWS SDK', () => {

@@ -3,6 +3,7 @@ import { keyValues } from '../support/scanning.mjs';
 
 const EPOCH_MS = 1_790_000_000_000;
 const [INTERNAL, CLIENT, PRODUCER, CONSUMER] = [1, 3, 4, 5];
+const REMOTE_TRACE = 0xabcd00;
 const hex = (number, length) => number.toString(16).padStart(length, '0');
 const nanoseconds = (ms) => `${EPOCH_MS + ms}000000`;
 
@@ -60,6 +61,20 @@ export const job = (id, ...inside) => ({
   inside,
 });
 
+/** amqplib's span for a message from an exchange, which names the queue nowhere else. */
+export const consumed = (queue, inside, { id, ...details } = {}) => ({
+  kind: CONSUMER,
+  name: `${queue} process`,
+  attributes: {
+    'messaging.system': 'rabbitmq',
+    'messaging.destination': 'events',
+    'messaging.operation': 'process',
+    'messaging.message_id': id,
+  },
+  inside,
+  ...details,
+});
+
 /** A consumer's span for several messages, as the conventions have it. */
 export const batch = (ids, ...inside) => ({
   kind: CONSUMER,
@@ -74,7 +89,10 @@ export const batch = (ids, ...inside) => ({
 
 export const times = (count, make) => Array.from({ length: count }, (_, at) => make(at)).flat();
 
-/** Each root is a trace of its own, and each call starts after the one before has ended. */
+/**
+ * Each root is a trace of its own, and each call starts after the one before has ended.
+ * A root with `sender` is a child of that span in another process, and all such roots share a trace.
+ */
 export function spansOf(roots) {
   const spans = [];
   let [now, ids] = [0, 0];
@@ -103,6 +121,7 @@ export function spansOf(roots) {
       status: error === undefined ? undefined : { code: 2, message: error },
     });
   }
-  for (const [at, root] of roots.entries()) add(root, hex(at + 1, 32));
+  for (const [at, root] of roots.entries())
+    add(root, hex(root.sender ? REMOTE_TRACE : at + 1, 32), root.sender && hex(REMOTE_TRACE + root.sender, 16));
   return spans;
 }

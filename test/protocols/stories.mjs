@@ -1,5 +1,5 @@
 // Faults in each protocol, with their correct look-alikes. Each has the verdicts that it must get.
-import { aws, batch, call, grpc, job, mail, post, publish, spansOf, sql, times, trace } from './script.mjs';
+import { aws, batch, call, consumed, grpc, job, mail, post, publish, spansOf, sql, times, trace } from './script.mjs';
 
 const RESENT = ['unsafe-retry error'];
 const MAYBE_RESENT = ['unsafe-retry warning'];
@@ -398,7 +398,19 @@ const inPartition = (number, group) => ({
   'messaging.kafka.consumer.group': group,
 });
 
+const lostPay = pay('a', { 'http.response.status_code': 502 });
+const get = (path) =>
+  call({ 'http.request.method': 'GET', 'url.full': `https://api.example${path}`, 'http.response.status_code': 200 });
+
 const RERUNS = [
+  inTrace(
+    'a warning does not hide a later error',
+    [...RESENT, ...MAYBE_RESENT],
+    lostPay,
+    get('/v1/balance'),
+    lostPay,
+    pay(),
+  ),
   story('a record is read again', RAN_TWICE, ...records(inPartition(0), inPartition(0))),
   story('its offset in another partition', QUIET, ...records(inPartition(0), inPartition(1))),
   story('by another group', QUIET, ...records(inPartition(0, 'a'), inPartition(0, 'b'))),
@@ -466,6 +478,44 @@ const RERUNS = [
   ),
 ];
 
-export const STORIES = Object.entries({ RERUNS, HTTP, RPC, AWS, MESSAGING, MAIL, DATABASE }).flatMap(
+const handled = (sender, ...calls) => consumed('orders', calls, { sender });
+const nacked = (...args) => ({ ...handled(...args), error: 'nack called on message with requeue' });
+const inQueues = (...queues) => queues.map((queue) => consumed(queue, [sql(INSERT)], { id: 'm1' }));
+const ship = (status = 200) => post('/shipments', status);
+
+const RABBITMQ = [
+  story('one queue delivers a message twice', RAN_TWICE, ...inQueues('orders', 'orders')),
+  story('an exchange copies it to two queues', QUIET, ...inQueues('orders', 'billing')),
+  story('a message with no id is requeued', RAN_TWICE, nacked(1, pay()), handled(1, pay())),
+  story('its payload is unseen', MAYBE_RAN_TWICE, nacked(1, ship()), handled(1, ship())),
+  story('it inserts a row', MAYBE_RAN_TWICE, nacked(1, sql(INSERT)), handled(1, sql(INSERT))),
+  story('whose values are seen', RAN_TWICE, nacked(1, row('a')), handled(1, row('a'))),
+  story('it publishes', MAYBE_RAN_TWICE, nacked(1, publish()), handled(1, publish())),
+  story('its first run lost the answer', MAYBE_RESENT, nacked(1, sql(INSERT, LOST)), handled(1, sql(INSERT))),
+  ...[ship(), sql(INSERT)].map((each, at) =>
+    story(`another comes in between, ${at}`, MAYBE_RAN_TWICE, nacked(1, each), handled(2, each), handled(1, each)),
+  ),
+  story('it sends one key', QUIET, nacked(1, pay('a', withKey)), handled(1, pay('a', withKey))),
+  story(
+    'it had rolled back',
+    QUIET,
+    nacked(1, ...transaction(rollback, INSERT)),
+    handled(1, ...transaction(commit, INSERT)),
+  ),
+  story('it had failed before its write', QUIET, nacked(1), handled(2, sql(INSERT)), handled(1, sql(INSERT))),
+  story(
+    'the next message has its own publish span',
+    QUIET,
+    nacked(1, ship(), sql(INSERT)),
+    handled(2, ship(), sql(INSERT)),
+  ),
+  story('one span publishes many', QUIET, ...times(3, () => handled(1, ship(), sql(INSERT), publish()))),
+  story('of which one fails', QUIET, nacked(1, pay(), row('a')), handled(1, pay('b'), row('b'))),
+  story('two of which ask for the same', MAYBE_RAN_TWICE, handled(1, pay()), handled(1, pay())),
+  story('it is copied to two queues', QUIET, nacked(1, sql(INSERT)), consumed('billing', [sql(INSERT)], { sender: 1 })),
+  story('it is published again after a loss', RESENT, handled(1, row('a', LOST)), handled(2, row('a'))),
+];
+
+export const STORIES = Object.entries({ RERUNS, RABBITMQ, HTTP, RPC, AWS, MESSAGING, MAIL, DATABASE }).flatMap(
   ([protocol, stories]) => stories.map((each) => ({ ...each, name: `${protocol.toLowerCase()}: ${each.name}` })),
 );

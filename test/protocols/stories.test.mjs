@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
-import { scan } from '../support/scanning.mjs';
+import { findingAttributes } from '../../src/model/finding-attributes.ts';
+import { keyValues, scan } from '../support/scanning.mjs';
 import { endOf, requestFrom, throughProcessor, throughSidecar } from '../support/ways-in.mjs';
 import { job, publish, spansOf, sql, times, trace } from './script.mjs';
 import { STORIES } from './stories.mjs';
@@ -72,4 +73,19 @@ test('two runs whose transactions overlap both insert', async () => {
   );
   expect(verdictsOf((await scan([requestFrom(spans)])).findings)).toEqual(['duplicate-execution error']);
   expect(verdictsOf(await throughProcessor(spans, {}))).toEqual(['duplicate-execution error']);
+});
+
+test("an earlier audit's warning does not hide the error that a scan finds after it", async () => {
+  const { spans } = STORIES.find(({ name }) => name.endsWith('a warning does not hide a later error'));
+  const warning = (await throughProcessor(spans, {})).find(({ severity }) => severity === 'warning');
+  const event = { name: 'retry_audit.finding', attributes: keyValues(findingAttributes(warning)) };
+  const operation = keyValues({ 'retry_audit.operation.id': warning.operationId });
+  const marked = spans.map((span) =>
+    span.spanId === warning.spanId
+      ? { ...span, attributes: [...span.attributes, ...operation], events: [event] }
+      : span,
+  );
+  const { findings } = await scan([requestFrom(marked)]);
+  expect(verdictsOf(findings)).toEqual(['unsafe-retry error', 'unsafe-retry warning']);
+  expect(verdictsOf(throughSidecar([requestFrom(marked)], {}))).toEqual(['unsafe-retry error']);
 });

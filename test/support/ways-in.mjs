@@ -15,6 +15,7 @@ import { readBatch } from '../../src/otlp/batch.ts';
 import { numbered, ROOT_ID } from './attempts.mjs';
 import { keyValues } from './scanning.mjs';
 
+const CONSUMER = 5;
 const nanoseconds = (ms) => String(BigInt(Math.round(ms * 1000)) * 1000n);
 const hrTime = (text) => [Number(BigInt(text) / 10n ** 9n), Number(BigInt(text) % 10n ** 9n)];
 export const endOf = (span) => Number(span.endTimeUnixNano);
@@ -103,7 +104,9 @@ export async function throughProcessor(spans, options, onBlindSpots) {
   const live = new Map();
   const start = (span) => {
     next = span;
-    const parent = live.get(span.traceId + span.parentSpanId);
+    const remote = { traceId: span.traceId, spanId: span.parentSpanId, traceFlags: 1, isRemote: true };
+    const isFromSender = span.kind === CONSUMER && span.parentSpanId;
+    const parent = live.get(span.traceId + span.parentSpanId) ?? (isFromSender && trace.wrapSpanContext(remote));
     const known = Object.entries(record(span.attributes)).filter(([name]) => !KNOWN_AT_END.test(name));
     const settings = {
       kind: span.kind - 1,

@@ -185,7 +185,10 @@ export const STRATEGIES: readonly Strategy[] = [
     find(attempt, partition) {
       if (!attempt.declaration || !isWrite(attempt.request)) return undefined;
       const atUrl = partition.earlier(repeatsUndeclared(attempt) ? SAME_URL : OPEN_AT_URL);
-      const [only, ...others] = atUrl.filter(({ latest }) => !namesDiffer(latest, attempt));
+      const { id } = attempt.declaration;
+      const [only, ...others] = atUrl.filter(
+        ({ latest }) => !namesDiffer(latest, attempt) && (latest.declaration?.id ?? id) === id,
+      );
       if (!only || others.length) return undefined;
       if (!isRerunOf(attempt, only)) return undefined;
       if (!attempt.declaration.source) return only;

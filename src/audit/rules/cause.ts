@@ -1,4 +1,5 @@
 // Why two equal calls are one action that ran twice, or two that were both meant.
+
 import {
   type Attempt,
   changesState,
@@ -8,7 +9,15 @@ import {
   isStatement,
   succeeded,
 } from '../../model/attempt.js';
-import { areReruns, CLOCK_ERROR_MS, headersDiffer, requestsDiffer, startedDuring } from '../../model/comparison.js';
+import {
+  areReruns,
+  areSeenEqual,
+  CLOCK_ERROR_MS,
+  headersDiffer,
+  requestsDiffer,
+  startedDuring,
+} from '../../model/comparison.js';
+import { isDeclaredByUser, isKnownByPublisher, isOnlyAlike } from '../../model/declaration.js';
 import { extend, traceKey } from '../index-key.js';
 import type { Partition } from '../partition.js';
 import { isSameSubject } from '../resources.js';
@@ -48,18 +57,28 @@ export const CHANGES_IN_SCOPE: Topic = {
   keyOf: changesKeyOf,
 };
 
-/** Two turns of a conversation, or two equal inbound requests, are joined although nothing says that they are one action. */
-export function isOnlyAlike({ declaration }: Attempt): boolean {
-  return declaration?.source === 'conversation' || declaration?.source === 'copy';
-}
-
 /** Whether the attempts themselves show that they are one action. */
 export function areOneAction(first: Attempt, second: Attempt): boolean {
-  const { declaration } = second;
-  const isDeclared = declaration && !declaration.source && declaration.id === first.declaration?.id;
+  const isDeclared = isDeclaredByUser(second) && second.declaration?.id === first.declaration?.id;
   const wasGivenUpOn = startedDuring(second, first) && second.start - first.start >= GAVE_UP_AFTER_MS;
   const isRerun = areReruns(first, second) && !isOnlyAlike(second);
   return isDeclared || wasGivenUpOn || isRerun || isMarkedAsResend(first, second);
+}
+
+/** One span can publish many messages, so two that have no id are taken for one only if the first one's consumer failed. */
+export function wasRequeued(first: Attempt, second: Attempt, partition: Partition): boolean {
+  return isKnownByPublisher(second) && areReruns(first, second) && partition.rootFailed(first, second.start);
+}
+
+/** Whether the two are joined by nothing but the span that published their messages. */
+export function mayBeSiblings(first: Attempt, second: Attempt, partition: Partition): boolean {
+  return isKnownByPublisher(second) && areReruns(first, second) && !wasRequeued(first, second, partition);
+}
+
+export function doubtAboutMessage(first: Attempt, second: Attempt): string | undefined {
+  return isKnownByPublisher(second) && areReruns(first, second) && !areSeenEqual(first, second)
+    ? 'a message id, without which the second may be for another message from the same sender'
+    : undefined;
 }
 
 /** A later step that failed and was not retried by itself, so that the steps before it ran again. */

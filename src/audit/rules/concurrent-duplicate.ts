@@ -1,5 +1,6 @@
 import { type Attempt, CARD_TOKEN } from '../../model/attempt.js';
 import { headersDiffer, startedDuring } from '../../model/comparison.js';
+import { servesCopy } from '../../model/declaration.js';
 import { duration } from '../../model/wording.js';
 import { areOneAction, NO_CAUSE } from './cause.js';
 import {
@@ -25,9 +26,7 @@ function reachedItsEndpoint({ response: { outcome } }: Attempt): boolean {
 /** Only within one action does a later start show that the first was given up on. Two visitors overlap by chance. */
 function mayBeTwoCallers(first: Attempt, second: Attempt): boolean {
   const meansAnother = unseenIntent(first, second).length > 0 || differIn(CARD_TOKEN, first, second);
-  return areUnrelated(first, second)
-    ? !isMarkedAsResend(first, second)
-    : second.declaration?.source === 'copy' && meansAnother;
+  return areUnrelated(first, second) ? !isMarkedAsResend(first, second) : servesCopy(second) && meansAnother;
 }
 
 const QUICK_MS = 100;

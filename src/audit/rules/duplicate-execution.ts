@@ -1,12 +1,14 @@
 import { type Attempt, isStatement } from '../../model/attempt.js';
 import {
   areReruns,
+  areSeenEqual,
   compareKeys,
   haveOneCore,
   headersDiffer,
   requestsDiffer,
   startedDuring,
 } from '../../model/comparison.js';
+import { servesCopy, wasAskedAgain } from '../../model/declaration.js';
 import { duration } from '../../model/wording.js';
 import type { Partition } from '../partition.js';
 import { withKeyAdvice } from './advice.js';
@@ -14,10 +16,13 @@ import {
   areOneAction,
   CHANGES_IN_SCOPE,
   doubtAboutAge,
+  doubtAboutMessage,
   FAILED_STEPS,
   failedStepBetween,
   isMeantAgain,
+  mayBeSiblings,
   NO_CAUSE,
+  wasRequeued,
 } from './cause.js';
 import {
   areUnrelated,
@@ -33,7 +38,6 @@ import {
   tookEffect,
   unseenInDuplicate,
   unseenIntent,
-  wasAskedAgain,
 } from './pairs.js';
 import { wordsFor } from './protocol-words.js';
 import { statementRunByRerun } from './repeated-statement.js';
@@ -44,7 +48,7 @@ import { fate, subject } from './wording.js';
 /** Equal writes of unrelated traces that each succeeded can both be meant, unless they share a key. */
 function mayBeOneAction(a: Attempt, b: Attempt): boolean {
   // `concurrent-duplicate` speaks for the writes of two equal inbound requests that were in flight together.
-  if (b.declaration?.source === 'copy' && areReruns(a, b) && startedDuring(b, a)) return false;
+  if (servesCopy(b) && areReruns(a, b) && startedDuring(b, a)) return false;
   return !areUnrelated(a, b) || compareKeys(a, b) === 'same';
 }
 
@@ -56,6 +60,7 @@ function differInContent(first: Attempt, second: Attempt): boolean {
 
 /** A delivery that failed has work left, with which the next one may go on. */
 function mayBeNextItem(first: Attempt, second: Attempt, partition: Partition): boolean {
+  if (mayBeSiblings(first, second, partition)) return !areSeenEqual(first, second);
   return differInContent(first, second) && partition.rootFailed(first);
 }
 
@@ -111,7 +116,10 @@ export const duplicateExecution = defineRule({
       bothCanExecute(a, b) &&
       mayBeOneAction(a, b) &&
       !mayBeNextItem(a, b, partition);
-    const proven = findPair(successes, (a, b) => isRepeat(a, b) && areOneAction(a, b));
+    const proven = findPair(
+      successes,
+      (a, b) => isRepeat(a, b) && (areOneAction(a, b) || wasRequeued(a, b, partition)),
+    );
     const rerun = proven ? undefined : unnamedRerunIn(partition);
     const pair: Pair | undefined = rerun
       ? [rerun.first, attempt]
@@ -144,6 +152,7 @@ export const duplicateExecution = defineRule({
         ? (doubtAboutCall(second) ??
           rerun?.doubt ??
           mayBeAborted ??
+          doubtAboutMessage(first, second) ??
           doubtAboutContent(first, second, partition) ??
           doubtAboutAge(first, second) ??
           doubtAboutUndoing(first, second, partition))

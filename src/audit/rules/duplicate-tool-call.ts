@@ -1,10 +1,11 @@
 import { type Attempt, mayHaveExecuted } from '../../model/attempt.js';
 import { CLOCK_ERROR_MS, CLOSING_LAG_MS, compareInvocations, startedAfter } from '../../model/comparison.js';
+import { isOnlyAlike } from '../../model/declaration.js';
 import { duration } from '../../model/wording.js';
 import { extend, traceKey } from '../index-key.js';
 import type { Partition } from '../partition.js';
 import type { Topic } from '../topics.js';
-import { areOneAction, CHANGES_IN_SCOPE, isMeantAgain, isOnlyAlike, NO_CAUSE } from './cause.js';
+import { areOneAction, CHANGES_IN_SCOPE, isMeantAgain, NO_CAUSE } from './cause.js';
 import { bothCanExecute, describeEnvelope, findPair, keyRelation } from './pairs.js';
 import { defineRule } from './rule.js';
 import { fate } from './wording.js';

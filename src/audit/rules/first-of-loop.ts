@@ -1,7 +1,7 @@
 // With its payload unseen, the call after a lost one is a resend or the next item of a loop. Only what follows can tell.
 
 import { type Attempt, isStatement, succeeded } from '../../model/attempt.js';
-import { areReruns, comparePayloads, haveOneCore, requestsDiffer } from '../../model/comparison.js';
+import { areReruns, areSeenEqual, requestsDiffer } from '../../model/comparison.js';
 import { closeUntil, isActionOnOneResource, NEXT_ITEM_MS } from '../linking/strategies.js';
 import type { Partition } from '../partition.js';
 import { statementsKey } from '../statements/journal.js';
@@ -10,8 +10,7 @@ import { isMarkedAsResend } from './pairs.js';
 
 /** Whether nothing but their order says that the two are one call. Such a pair is judged once it is settled. */
 export function mayBeTwoItems(lost: Attempt, next: Attempt): boolean {
-  const isSeenEqual = comparePayloads(lost, next) === 'same' || haveOneCore(lost, next);
-  if (isSeenEqual || areReruns(lost, next) || isMarkedAsResend(lost, next)) return false;
+  if (areSeenEqual(lost, next) || areReruns(lost, next) || isMarkedAsResend(lost, next)) return false;
   return next.protocol !== 'http' || (next.start - lost.end < NEXT_ITEM_MS && !isActionOnOneResource(next));
 }
 

@@ -1,5 +1,5 @@
 import { type Attempt, mayHaveExecuted } from '../../model/attempt.js';
-import { areReruns, compareKeys, startedAfter } from '../../model/comparison.js';
+import { areDeclaredReruns, compareKeys, startedAfter } from '../../model/comparison.js';
 import { withKeyAdvice } from './advice.js';
 import {
   bothCanExecute,
@@ -23,8 +23,7 @@ function hasNewKey(first: Attempt, resend: Attempt): boolean {
 
 /** A rerun does not know how the run before it ended, so even after a success it needs the same key. */
 function isRerunWithNewKey(first: Attempt, resend: Attempt): boolean {
-  const isDeclared = areReruns(first, resend) && !resend.declaration?.source;
-  return isDeclared && tookEffect(first) && wasSent(resend) && hasNewKey(first, resend);
+  return areDeclaredReruns(first, resend) && tookEffect(first) && wasSent(resend) && hasNewKey(first, resend);
 }
 
 /** A conflict says that a request under this key is running. A new key gets round the very thing that stopped a second. */

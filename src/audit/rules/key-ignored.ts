@@ -1,9 +1,9 @@
 import { compareCreated } from '../../evidence/http/created-resource.js';
 import type { Attempt } from '../../model/attempt.js';
 import {
+  areSeenEqual,
   compareCallers,
   compareKeys,
-  comparePayloads,
   haveOneCore,
   headersDiffer,
   requestsDiffer,
@@ -41,10 +41,6 @@ function ageOfKey({ operation }: Partition, resend: Attempt): number {
   return resend.end - (firstUse ?? resend).start;
 }
 
-function payloadsMatch(first: Attempt, second: Attempt): boolean {
-  return comparePayloads(first, second) === 'same' || haveOneCore(first, second);
-}
-
 /** Why two ids may be no fault of the upstream's. */
 function doubtAbout(first: Attempt, second: Attempt, ageMs: number): string | undefined {
   const { key, resendCount } = second.request;
@@ -55,7 +51,7 @@ function doubtAbout(first: Attempt, second: Attempt, ageMs: number): string | un
   if (statuses[0] !== statuses[1]) return 'whether the other status marks a replay';
   if (headersDiffer(first, second) && !resendCount)
     return 'whether a request header that differs names another account';
-  const isKeyAlone = compareCallers(first, second) === 'unknown' && !payloadsMatch(first, second);
+  const isKeyAlone = compareCallers(first, second) === 'unknown' && !areSeenEqual(first, second);
   return isKeyAlone && areUnrelated(first, second) ? 'whether two callers chose the same key' : undefined;
 }
 
@@ -79,7 +75,7 @@ export const keyIgnored = defineRule({
 
     const raced = startedDuring(second, first);
     const unseen: string[] = [];
-    if (!payloadsMatch(first, second)) unseen.push('the payloads, which may differ');
+    if (!areSeenEqual(first, second)) unseen.push('the payloads, which may differ');
     if (compareCallers(first, second) === 'unknown') unseen.push('the credentials, which may differ');
     return {
       attempt,

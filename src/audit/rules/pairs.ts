@@ -2,10 +2,11 @@
 
 import { type Attempt, BY_REFERENCE, EMPTY_PAYLOAD, isPartial, TIME_IN_TEXT } from '../../model/attempt.js';
 import {
+  areDeclaredReruns,
   areReruns,
+  areSeenEqual,
   compareInvocations,
   compareKeys,
-  comparePayloads,
   haveOneCore,
   haveOwnIds,
   headersDiffer,
@@ -13,6 +14,7 @@ import {
   requestsDiffer,
   startedAfter,
 } from '../../model/comparison.js';
+import { isKnownByPublisher, servesCopy, wasAskedAgain } from '../../model/declaration.js';
 import { UNKNOWN_IN_SCOPE } from '../doubt.js';
 import type { Operation } from '../entry.js';
 import type { Partition } from '../partition.js';
@@ -109,6 +111,7 @@ const RERUN_OF_A_JOB = 'The second came from a rerun of the same message or job.
 const RERUNS = {
   declared: 'The two came from separate runs of one declared operation.',
   job: RERUN_OF_A_JOB,
+  publish: 'The second was made for a message that the same span had published.',
   conversation: RERUN_OF_A_JOB,
   guard: RERUN_OF_A_JOB,
   delivery: 'The second was made for an inbound request or event that was delivered again.',
@@ -141,16 +144,11 @@ export function areUnrelated(a: Attempt, b: Attempt): boolean {
   return a.traceId !== b.traceId && !areReruns(a, b) && !(a.declaration && a.declaration.id === b.declaration?.id);
 }
 
-/** Whether it was made for an inbound request that has no id, and is taken for a repeat because it equals another. */
-export function wasAskedAgain({ declaration }: Attempt): boolean {
-  return ['hang-up', 'server-error', 'copy'].includes(declaration?.source ?? '');
-}
-
 /** What was inferred in taking two attempts for the same request. */
 export function unseenInLink(earlier: Attempt, later: Attempt): string[] {
-  if ((areReruns(earlier, later) && !later.declaration?.source) || isMarkedAsResend(earlier, later)) return [];
+  if (areDeclaredReruns(earlier, later) || isMarkedAsResend(earlier, later)) return [];
   const unseen: string[] = [];
-  if (comparePayloads(earlier, later) !== 'same' && !haveOneCore(earlier, later))
+  if (!areSeenEqual(earlier, later))
     unseen.push(
       requestsDiffer(earlier, later) ? 'what differs between the payloads' : 'the payloads, which may differ',
     );
@@ -160,6 +158,8 @@ export function unseenInLink(earlier: Attempt, later: Attempt): string[] {
     unseen.push('whether the event id is made for each attempt, or names another event');
   if (wasAskedAgain(later) && areReruns(earlier, later))
     unseen.push('whether the caller meant the same action, since its requests carry no key');
+  if (isKnownByPublisher(later) && areReruns(earlier, later) && areSeenEqual(earlier, later))
+    unseen.push('a message id');
   if (areUnrelated(earlier, later)) unseen.push('a common trace, so these may be separate actions');
   return unseen;
 }
@@ -182,10 +182,7 @@ export function unseenInDuplicate(earlier: Attempt, later: Attempt): string[] {
 /** Keys that the application chose may differ because it means two actions. */
 export function unseenIntent(earlier: Attempt, later: Attempt): string[] {
   const chosen = keyRelation(earlier, later) === 'changed' && later.request.key?.kind !== 'generated';
-  const declaredSame =
-    areReruns(earlier, later) &&
-    later.declaration?.source !== 'copy' &&
-    (comparePayloads(earlier, later) === 'same' || haveOneCore(earlier, later));
+  const declaredSame = areReruns(earlier, later) && !servesCopy(later) && areSeenEqual(earlier, later);
   return chosen && !declaredSame ? ['whether the two keys stand for two intended actions'] : [];
 }
 
@@ -229,8 +226,7 @@ function doubtAboutError({ protocol, response: { reason } }: Attempt): string | 
  * writes of the service fail meanwhile, since the service then has several callers, or one that moves on.
  */
 function doubtAboutCallers(write: Attempt, resend: Attempt, partition: Partition): string | undefined {
-  const isSeenEqual = comparePayloads(write, resend) === 'same' || haveOneCore(write, resend);
-  if (!isUnscoped(resend) || isSeenEqual || isMarkedAsResend(write, resend)) return undefined;
+  if (!isUnscoped(resend) || areSeenEqual(write, resend) || isMarkedAsResend(write, resend)) return undefined;
   const { attempts } = partition.operation;
   const lost = partition.between(UNKNOWN_IN_SCOPE, (attempts[0] ?? write).start, resend.end);
   return lost.some(({ attempt }) => !attempts.some(({ spanId }) => spanId === attempt.spanId))

@@ -1,11 +1,12 @@
 // The verdicts of `unsafe-retry` and `duplicate-execution` on a database's statements.
 
 import { type Attempt, READS_WATCHED_MS, succeeded } from '../../model/attempt.js';
-import { areReruns, CLOCK_ERROR_MS, comparePayloads } from '../../model/comparison.js';
+import { areDeclaredReruns, CLOCK_ERROR_MS, comparePayloads } from '../../model/comparison.js';
+import { servesCopy } from '../../model/declaration.js';
 import { duration } from '../../model/wording.js';
 import type { Partition } from '../partition.js';
 import { type Repeat, repeatsIn } from '../statements/repeats.js';
-import { doubtAboutAge, NO_CAUSE } from './cause.js';
+import { doubtAboutAge, doubtAboutMessage, NO_CAUSE } from './cause.js';
 import { mayBeTwoItems, wentOnAsLoop } from './first-of-loop.js';
 import { describePair } from './pairs.js';
 import type { Verdict } from './rule.js';
@@ -74,7 +75,7 @@ function doubtAboutRerun(repeat: Repeat): string | undefined {
   const { first, second } = repeat;
   if (comparePayloads(first.write, second.write) !== 'same' && second.write.request.key)
     return 'whether the two rows have different keys, and are both meant';
-  if (second.write.declaration?.source === 'copy') return NO_CAUSE;
+  if (servesCopy(second.write)) return NO_CAUSE;
   if (differInValues(repeat)) return 'whether the second, whose values differ, does the same thing';
   const mayBeUndone = !isInsert(second.write) && touchesTable(repeat, ({ request }) => request.effect === 'write');
   return mayBeUndone ? 'whether another statement in between took the first back' : undefined;
@@ -82,8 +83,8 @@ function doubtAboutRerun(repeat: Repeat): string | undefined {
 
 function verdictOn({ first, second }: Repeat, happened: string, doubt: string | undefined): Verdict {
   const { write } = second;
-  const isDeclared = areReruns(first.write, write) && !write.declaration?.source;
-  const unseen = isDeclared || comparePayloads(first.write, write) === 'same' ? [] : ['the values, which may differ'];
+  const isSameRow = areDeclaredReruns(first.write, write) || comparePayloads(first.write, write) === 'same';
+  const unseen = isSameRow ? [] : ['the values, which may differ'];
   if (isInsert(write) && !succeeded(first.commit.closer))
     unseen.push('whether a unique constraint would have refused a second row');
   return {
@@ -118,7 +119,11 @@ export function statementRunAfterLoss(partition: Partition): Verdict | undefined
       const { write, commit } = repeat.first;
       const lost = commit.closer === write ? subject(write) : `${subject(write)} ran in a transaction whose COMMIT`;
       const happened = `${lost} ${fate(commit.closer)}, so it may have been committed. It was run again ${later(commit.closer, repeat.second.write)}.`;
-      return verdictOn(repeat, happened, doubtAboutStatement(repeat) ?? doubtAboutLoss(repeat));
+      return verdictOn(
+        repeat,
+        happened,
+        doubtAboutStatement(repeat) ?? doubtAboutLoss(repeat) ?? doubtAboutMessage(write, repeat.second.write),
+      );
     }),
   );
 }
@@ -142,7 +147,10 @@ export function statementRunByRerun(partition: Partition): Verdict | undefined {
       return verdictOn(
         repeat,
         happened,
-        doubtAboutStatement(repeat) ?? doubtAboutRerun(repeat) ?? doubtAboutAge(first.write, second.write),
+        doubtAboutStatement(repeat) ??
+          doubtAboutRerun(repeat) ??
+          doubtAboutMessage(first.write, second.write) ??
+          doubtAboutAge(first.write, second.write),
       );
     }),
   );

@@ -4,6 +4,7 @@
 import { TAKES_BACK } from '../../evidence/providers/effects.js';
 import { type Attempt, isWrite, succeeded } from '../../model/attempt.js';
 import { headersDiffer } from '../../model/comparison.js';
+import { actionIdOf } from '../../model/declaration.js';
 import { isDistinctive, isOnceOnly } from '../linking/across-traces.js';
 import type { Partition } from '../partition.js';
 import { isUnscoped } from '../scope.js';
@@ -80,8 +81,8 @@ function inBatchAgain([first, ...others]: Attempt[], second: Attempt, partition:
 }
 
 /** The id of a batch, or of the invocation that handles it, says nothing about the messages in it. */
-const mayRunBatch = ({ declaration }: Attempt) =>
-  !declaration || ['job', 'delivery'].includes(declaration.source ?? '');
+const mayRunBatch = (write: Attempt) =>
+  !actionIdOf(write) || ['job', 'delivery'].includes(write.declaration?.source ?? '');
 
 /** The earlier write that the judged one repeats, with what shows that both were one action. */
 export function unnamedRerunIn(partition: Partition): UnnamedRerun | undefined {
@@ -96,7 +97,7 @@ export function unnamedRerunIn(partition: Partition): UnnamedRerun | undefined {
     .filter(succeeded);
   if (!earlier.length || earlier.length >= COMPARED) return undefined;
   let rerun = inBatchAgain(earlier, second, partition);
-  if (![...earlier, second].some(({ declaration }) => declaration))
+  if (![...earlier, second].some(actionIdOf))
     rerun ??= afterRedelivery(earlier, second, partition) ?? afterFailedRun(earlier, second, partition);
   if (!rerun) return undefined;
   const { first } = rerun;

@@ -1,5 +1,6 @@
 import type { Attempt } from '../../model/attempt.js';
 import { CLOCK_ERROR_MS, compareCallers, requestsDiffer, startedAfter } from '../../model/comparison.js';
+import { isGuarded } from '../../model/declaration.js';
 import { closeUntil } from '../linking/strategies.js';
 import type { Partition } from '../partition.js';
 import { SAME_URL } from '../topics.js';
@@ -47,7 +48,7 @@ export const unresolvedOutcome = defineRule({
     if (!last || operation.attempts.some(({ response }) => response.outcome === 'pending')) return undefined;
     if (last.protocol === 'guard') return pendingReceipt(last);
     // The guard's own span speaks for the writes below it, and a token leaves nothing to reconcile.
-    if (last.declaration?.source === 'guard' || last.request.effect === 'single-use') return undefined;
+    if (isGuarded(last) || last.request.effect === 'single-use') return undefined;
     // Too many RPCs and actions may or may not be writes to warn of each that fails.
     if (last.protocol !== 'http' && (last.request.effectGuessed || last.response.reason === 'unavailable'))
       return undefined;

@@ -9,8 +9,8 @@ import { repeatsUndeclared } from '../linking/strategies.js';
 import { MAX_COMPARED } from '../partition.js';
 import { Recent } from '../recent.js';
 import { FAILED_STEPS } from '../rules/cause.js';
-import { channelKey, isUnscoped } from '../scope.js';
-import { EQUAL_IN_SCOPE, SAME_URL } from '../topics.js';
+import { channelKey, isUnscoped, urlKey } from '../scope.js';
+import { EQUAL_IN_SCOPE } from '../topics.js';
 import type { Window } from '../window.js';
 
 const REMEMBERED_SUSPECTS = 4096;
@@ -30,8 +30,12 @@ function journalKey(attempt: Attempt): IndexKey {
 export const stepsKey = (attempt: Attempt) => extend(journalKey(attempt), 'steps');
 export const statementsKey = (attempt: Attempt) => extend(journalKey(attempt), 'statements');
 
-function isDeclaredWrite({ declaration, request }: Attempt): boolean {
-  return declaration !== undefined && request.effect === 'write';
+/** One write, in all the runs of its action. */
+export function runsKey(attempt: Attempt): IndexKey | undefined {
+  const { declaration, request } = attempt;
+  return declaration && request.effect === 'write'
+    ? join(extend(channelKey(attempt), declaration.id), urlKey(attempt))
+    : undefined;
 }
 
 /** Only with its values can a row be told for one that a retry of the whole workflow inserted again. */
@@ -44,7 +48,8 @@ const knownRowsKey = (attempt: Attempt) => extend(extend(traceKey(attempt), 'row
 export function keysOfStatement(attempt: Attempt): IndexKey[] {
   if (isUnscoped(attempt)) return [];
   const keys = [stepOf(attempt) ? stepsKey(attempt) : statementsKey(attempt)];
-  if (isDeclaredWrite(attempt)) keys.push(SAME_URL.keyOf(attempt) as IndexKey);
+  const inRuns = runsKey(attempt);
+  if (inRuns !== undefined) keys.push(inRuns);
   if (isKnownRow(attempt)) keys.push(EQUAL_IN_SCOPE.keyOf(attempt) as IndexKey, knownRowsKey(attempt));
   return keys;
 }
@@ -76,7 +81,7 @@ export class SuspectJournals {
     if (wasLost(attempt) || repeatsUndeclared(attempt)) this.#suspect(attempt);
     if (isKnownRow(attempt) && this.#window.entries(FAILED_STEPS.keyOf(attempt) as IndexKey).length)
       this.#suspectEquals(attempt, 1);
-    const key = isDeclaredWrite(attempt) ? SAME_URL.keyOf(attempt) : undefined;
+    const key = runsKey(attempt);
     const [last] = key === undefined ? [] : this.#window.peek(key, EVER_SINCE, FOR_EVER, 1);
     if (key !== undefined && last && areReruns(last.attempt, attempt)) {
       this.#suspect(attempt);

@@ -3,13 +3,13 @@
 
 import { type Attempt, failed, succeeded } from '../../model/attempt.js';
 import { areReruns, compareCallers, comparePayloads, sameUrl, startedAfter } from '../../model/comparison.js';
+import { isKnownByPublisher } from '../../model/declaration.js';
 import type { IndexKey } from '../index-key.js';
 import { closeUntil, repeatsUndeclared } from '../linking/strategies.js';
 import type { Partition } from '../partition.js';
-import { failedStepBetween } from '../rules/cause.js';
+import { failedStepBetween, mayBeSiblings } from '../rules/cause.js';
 import { scopeOf } from '../scope.js';
-import { SAME_URL } from '../topics.js';
-import { isKnownRow, statementsKey, stepOf } from './journal.js';
+import { isKnownRow, runsKey, statementsKey, stepOf } from './journal.js';
 import { type Commit, type Journal, journalOf } from './transactions.js';
 
 /** Outside a transaction, more rows than the two of a double entry are a batch, which a rerun may resume. */
@@ -83,7 +83,7 @@ function journalOfEarlierRun(
       .between(key, Number.NEGATIVE_INFINITY, write.end)
       .findLast(({ attempt }) => areReruns(attempt, write) && attempt.start < write.start)?.attempt;
   const last =
-    lastAt(SAME_URL.keyOf(write) as IndexKey) ??
+    lastAt(runsKey(write) as IndexKey) ??
     (repeatsUndeclared(write) ? lastAt(statementsKey({ ...write, traceId: write.declaration.id })) : undefined);
   // Two runs at once overlap, so the other may commit between this write and its own COMMIT.
   return last && { journal: journalOf(last, partition.attempt.start, partition), run: last.declaration?.run };
@@ -95,15 +95,16 @@ function madeByEarlierRun(
   earlier: Journal,
   run: string | undefined,
 ): Committed | undefined {
-  const theirs = committedLike(write, earlier.commits).filter((other) => other.write.declaration?.run === run);
-  const ours = committedLike(write, own.commits).filter((other) => !areReruns(other.write, write));
+  const madeBy = (maker: string | undefined, { commits }: Journal) =>
+    committedLike(write, commits).filter((other) => other.write.declaration?.run === maker);
+  const [theirs, ours] = [madeBy(run, earlier), madeBy(write.declaration?.run, own)];
   const equal = theirs.find((other) => comparePayloads(other.write, write) === 'same');
   if (equal) return ours[0]?.commit === commit ? equal : undefined;
 
   const [first] = theirs;
   // Unlike a declared operation, a job's rerun may go on with the next item.
-  if (!first || (write.declaration?.source === 'job' && comparePayloads(first.write, write) === 'different'))
-    return undefined;
+  const isJob = write.declaration?.source === 'job' || isKnownByPublisher(write);
+  if (!first || (isJob && comparePayloads(first.write, write) === 'different')) return undefined;
   const stoppedHalfway = earlier.statements.some(
     (other) =>
       failed(other) &&
@@ -164,7 +165,7 @@ function findRepeats(partition: Partition): Repeat[] {
     if (lost) return { first: lost, second, between: statementsBetween(lost, second, own) };
     const earlier = journalOfEarlierRun(write, partition);
     const first = earlier && madeByEarlierRun(second, own, earlier.journal, earlier.run);
-    return first
+    return first && !mayBeSiblings(first.write, write, partition)
       ? { first, second, between: statementsBetween(first, second, earlier.journal, own) }
       : (afterFailedStep(second, own, partition) ?? []);
   });

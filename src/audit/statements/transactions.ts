@@ -3,6 +3,7 @@
 
 import { type Attempt, failed, mayHaveExecuted, succeeded } from '../../model/attempt.js';
 import { CLOCK_ERROR_MS, sameUrl } from '../../model/comparison.js';
+import { actionIdOf } from '../../model/declaration.js';
 import type { IndexKey } from '../index-key.js';
 import { MAX_COMPARED, type Partition } from '../partition.js';
 import { statementsKey, stepOf, stepsKey } from './journal.js';
@@ -103,8 +104,9 @@ function group(attempts: Attempt[]): Journal {
 }
 
 /** The jobs that one request has queued share its trace, and each has transactions of its own. */
-function isOfAnotherRun({ declaration: a }: Attempt, { declaration: b }: Attempt): boolean {
-  return a !== undefined && b !== undefined && a.source === b.source && a.run !== b.run;
+function isOfAnotherRun(statement: Attempt, member: Attempt): boolean {
+  const [a, b] = [statement.declaration, member.declaration];
+  return actionIdOf(statement) !== undefined && b !== undefined && a?.source === b.source && a?.run !== b.run;
 }
 
 /** The journal that a statement is in, up to what began at a time. */

@@ -1,12 +1,13 @@
 // Spans that say which business action the requests below them belong to.
 
-import type { Declaration } from '../../model/attempt.js';
 import { ATTRIBUTE } from '../../model/attribute-names.js';
+import type { Declaration } from '../../model/declaration.js';
 import { placeOf } from '../../model/facts.js';
 import { type Attributes, SPAN_KIND, type SpanView } from '../../model/span-view.js';
 import type { Hasher } from '../hasher.js';
 import { attributeText, headersOf, urlOf } from '../http/conventions.js';
 import { linkedMessagesOf } from '../messaging/batch.js';
+import { processesMessages, receivesMessages } from '../messaging/receipt.js';
 import type { Protocol } from '../protocol.js';
 import {
   INVOCATION_IDS,
@@ -17,9 +18,10 @@ import {
   OTHER_JOB_NAMESPACES,
   PARTITIONS,
 } from '../providers/jobs.js';
+import { EXCHANGES, ROUTING_KEYS } from '../providers/messaging.js';
 import { deliveryIdIn } from './delivery.js';
 
-type JobSpan = Pick<SpanView, 'attributes' | 'links'>;
+type JobSpan = Pick<SpanView, 'attributes' | 'links' | 'name' | 'spanId' | 'parentSpanId'>;
 
 /** One event may be delivered to several endpoints, each of which has its own work to do. */
 export function deliveryOf(id: string, path: string, spanId: string, hasher: Hasher): Declaration {
@@ -38,23 +40,37 @@ function offsetOf(attributes: Attributes): string | undefined {
 
 /** A batch of one is its message's job. In a larger one, a rerun may skip some messages and go on with others. */
 function onlyMessageOf(span: JobSpan): string | undefined {
-  const isProcessing = attributeText(span.attributes, 'messaging.operation.type', 'messaging.operation') === 'process';
-  return isProcessing && span.links?.length === 1 ? linkedMessagesOf(span)[0] : undefined;
+  return span.links?.length === 1 && processesMessages(span.attributes) ? linkedMessagesOf(span)[0] : undefined;
+}
+
+const isFromExchange = (attributes: Attributes) => attributes['messaging.system'] === EXCHANGES.system;
+
+/** All that an id is unique within. An exchange gives a copy of one message to each of its queues. */
+function namespaceOf({ attributes, name = '' }: JobSpan): (string | undefined)[] {
+  const namespace = JOB_NAMESPACES.map((each) => attributeText(attributes, each));
+  namespace.push(...OTHER_JOB_NAMESPACES.flatMap((each) => attributeText(attributes, each) ?? []));
+  return isFromExchange(attributes) && EXCHANGES.queueInSpanName.test(name) ? [...namespace, name] : namespace;
+}
+
+/** RabbitMQ gives a message no id, but each delivery of it carries the context of the span that published it. */
+function publisherOf(span: JobSpan, hasher: Hasher): Declaration | undefined {
+  const { attributes, parentSpanId, spanId } = span;
+  if (!parentSpanId || !isFromExchange(attributes)) return undefined;
+  if (!processesMessages(attributes) && !receivesMessages(attributes)) return undefined;
+  const address = [parentSpanId, attributeText(attributes, ...ROUTING_KEYS), namespaceOf(span)];
+  return { id: hasher.hash('job', JSON.stringify(address)), run: spanId, source: 'publish' };
 }
 
 /** `undefined` unless the span processes one message, runs one job or function, or is a guarded call. */
-export function declarationOf(span: JobSpan, spanId: string, hasher: Hasher): Declaration | undefined {
-  const { attributes } = span;
+export function declarationOf(span: JobSpan, hasher: Hasher): Declaration | undefined {
+  const { attributes, spanId } = span;
   // The guard runs an id again only on evidence, so no two of its calls are one operation.
   if (ATTRIBUTE.guardAction in attributes) return { id: spanId, run: spanId, source: 'guard' };
   const id = attributeText(attributes, ...JOB_IDS) ?? offsetOf(attributes) ?? onlyMessageOf(span);
-  if (id === undefined) {
-    const invocation = attributeText(attributes, ...INVOCATION_IDS);
-    return invocation === undefined ? undefined : deliveryOf(invocation, '', spanId, hasher);
-  }
-  const namespace = JOB_NAMESPACES.map((name) => attributeText(attributes, name));
-  namespace.push(...OTHER_JOB_NAMESPACES.flatMap((name) => attributeText(attributes, name) ?? []));
-  return { id: hasher.hash('job', JSON.stringify([id, namespace])), run: spanId, source: 'job' };
+  if (id !== undefined)
+    return { id: hasher.hash('job', JSON.stringify([id, namespaceOf(span)])), run: spanId, source: 'job' };
+  const invocation = attributeText(attributes, ...INVOCATION_IDS);
+  return invocation === undefined ? publisherOf(span, hasher) : deliveryOf(invocation, '', spanId, hasher);
 }
 
 export const job: Protocol = {
@@ -67,7 +83,7 @@ export const job: Protocol = {
     if (kind === SPAN_KIND.client || kind === SPAN_KIND.producer) return undefined;
     const { attributes, spanId } = span;
     const declaration =
-      declarationOf(span, spanId, hasher) ??
+      declarationOf(span, hasher) ??
       (kind === SPAN_KIND.server ? deliveryInAttributes(attributes, spanId, hasher) : undefined);
     return declaration && { kind: 'job', ...placeOf(span), declaration };
   },

@@ -14,6 +14,7 @@ import {
   ID_FOR_EACH_SEND,
   MESSAGE_ADDRESS,
   MESSAGING_ERRORS,
+  ROUTING_KEYS,
   SENDING_OPERATION,
   SENDS_IN_CREATE,
   TRANSACTIONAL_SYSTEM,
@@ -27,12 +28,7 @@ const OPERATIONS = [
   'bullmq.queue.operation',
 ];
 /** RabbitMQ's default exchange has no name, and routes by the name of a queue. */
-const DESTINATIONS = [
-  'messaging.destination.name',
-  'messaging.destination',
-  'bullmq.queue.name',
-  ...MESSAGE_ADDRESS.slice(0, 2),
-];
+const DESTINATIONS = ['messaging.destination.name', 'messaging.destination', 'bullmq.queue.name', ...ROUTING_KEYS];
 const SIZES = [
   'messaging.message.body.size',
   'messaging.message.payload_size_bytes',

@@ -18,13 +18,17 @@ export function processesMessages(attributes: Attributes): boolean {
   return attributeText(attributes, ...OPERATIONS) === 'process';
 }
 
+export function receivesMessages(attributes: Attributes): boolean {
+  return RECEIVING_OPERATION.test(attributeText(attributes, ...OPERATIONS) ?? '');
+}
+
 /** `undefined` unless it got a message that could be known again. */
 export function receiptOf(span: SpanView, hasher: Hasher): Receipt | undefined {
   const { attributes } = span;
   const system = attributeText(attributes, 'messaging.system');
   if (!system) return undefined;
   const isBatch = processesMessages(attributes);
-  if (!isBatch && !RECEIVING_OPERATION.test(attributeText(attributes, ...OPERATIONS) ?? '')) return undefined;
+  if (!isBatch && !receivesMessages(attributes)) return undefined;
   const own = attributeText(attributes, 'messaging.message.id', 'messaging.message_id');
   const ids = own ? [own] : linkedMessagesOf(span);
   // A span that processes one message under its id is a job.

@@ -23,10 +23,13 @@ export const TRANSACTIONAL_SYSTEM = /kafka|jms|activemq/i;
 export const HARMLESS_DESTINATION =
   /(^|[-_.:/])(dlq|dlt|dlx|dead[-_.]?letters?|retry|retries|logs?|metrics|telemetry|heartbeats?)([-_.:/]\d+\w*)?$|^amq\.(gen-|rabbitmq\.reply-to)/i;
 
+/** RabbitMQ's destination is an exchange. The instrumentations of amqplib and Java put the queue only in a span's name. */
+export const EXCHANGES = { system: 'rabbitmq', queueInSpanName: / process$/ };
+export const ROUTING_KEYS = ['messaging.rabbitmq.destination.routing_key', 'messaging.rabbitmq.routing_key'];
+
 /** The attributes that tell one message to a destination from another. */
 export const MESSAGE_ADDRESS = [
-  'messaging.rabbitmq.destination.routing_key',
-  'messaging.rabbitmq.routing_key',
+  ...ROUTING_KEYS,
   'messaging.kafka.message.key',
   'messaging.kafka.message_key',
   'messaging.gcp_pubsub.message.ordering_key',

@@ -1,5 +1,6 @@
 import type { Entry } from '../../audit/entry.js';
-import type { Declaration, Interval, Relatives } from '../../model/attempt.js';
+import type { Interval, Relatives } from '../../model/attempt.js';
+import type { Declaration } from '../../model/declaration.js';
 import type { Finding } from '../../model/finding.js';
 import { MAX_FINDINGS_PER_SPAN } from '../../model/finding-attributes.js';
 import type { CapturedRequest } from './captured-request.js';

@@ -6,11 +6,11 @@ import type { Hasher } from '../../evidence/hasher.js';
 import { methodOf } from '../../evidence/http/conventions.js';
 import { declarationOf, deliveryInAttributes } from '../../evidence/job/protocol.js';
 import { MESSAGE_ID } from '../../evidence/providers/jobs.js';
-import type { Declaration } from '../../model/attempt.js';
 import { ATTRIBUTE } from '../../model/attribute-names.js';
+import type { Declaration } from '../../model/declaration.js';
 import type { LocalRoot } from './client-call.js';
 import { Deliveries, type Delivery } from './deliveries.js';
-import type { SdkSpan } from './sdk-span.js';
+import { parentIdOf, type SdkSpan } from './sdk-span.js';
 
 const MAX_NESTED = 3;
 /** A handler may go on after it has answered, and for longer after its caller has left. Later work is a timer's. */
@@ -88,6 +88,8 @@ export class Declarations {
   #impliedBy(job: SdkSpan): Declaration | undefined {
     // A timer that a job started keeps the job's context long after it.
     if (!job.isRecording() || job.kind === SpanKind.PRODUCER) return undefined;
-    return declarationOf(job, job.spanContext().spanId, this.#hasher);
+    const { attributes, links, name } = job;
+    const ids = { spanId: job.spanContext().spanId, parentSpanId: parentIdOf(job) };
+    return declarationOf({ attributes, links, name, ...ids }, this.#hasher);
   }
 }

@@ -6,7 +6,7 @@ import type { InboundRequest } from '../../capture/inbound.js';
 import type { Hasher } from '../../evidence/hasher.js';
 import { callerIn, deliveryIdIn, eventIdIn, isMarkedAsRetry, signatureOfEvent } from '../../evidence/job/delivery.js';
 import { deliveryOf } from '../../evidence/job/protocol.js';
-import type { Declaration } from '../../model/attempt.js';
+import type { Declaration } from '../../model/declaration.js';
 import type { HeaderMap } from '../../model/span-view.js';
 
 /** Past twice this many requests that called something, the oldest are forgotten. */
