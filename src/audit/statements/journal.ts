@@ -64,7 +64,8 @@ function wasLost(attempt: Attempt): boolean {
 
 /** The journals in which a write was lost, was made by another run too, or came again after a failure. The others are never read. */
 export class SuspectJournals {
-  readonly #keys = new Recent<true, IndexKey>(REMEMBERED_SUSPECTS);
+  /** By journal: the time from which its statements are judged. */
+  readonly #since = new Recent<number, IndexKey>(REMEMBERED_SUSPECTS);
   readonly #window: Window;
   readonly #onSuspect: (entry: Entry) => void;
   #isEmpty = true;
@@ -88,7 +89,7 @@ export class SuspectJournals {
       // A late first run makes the later one suspect.
       if (last.attempt.end > attempt.end) for (const other of [...this.#window.get(key)]) this.#suspect(other.attempt);
     }
-    return !this.#isEmpty && this.#keys.get(journalKey(attempt)) === true;
+    return !this.#isEmpty && this.#since.get(journalKey(attempt)) !== undefined;
   }
 
   /** Takes note of any new attempt, since a failed step can arrive after the row that followed it. */
@@ -106,10 +107,11 @@ export class SuspectJournals {
 
   #suspect(attempt: Attempt): void {
     const key = journalKey(attempt);
-    if (this.#keys.get(key)) return;
-    this.#keys.set(key, true);
+    const [from, known = FOR_EVER] = [attempt.start - CLOCK_ERROR_MS, this.#since.get(key)];
+    if (from >= known) return;
+    this.#since.set(key, from);
     this.#isEmpty = false;
     const stored = [...this.#window.get(stepsKey(attempt)), ...this.#window.get(statementsKey(attempt))];
-    for (const entry of stored) if (entry.attempt.end >= attempt.start - CLOCK_ERROR_MS) this.#onSuspect(entry);
+    for (const entry of stored) if (entry.attempt.end >= from && entry.attempt.end < known) this.#onSuspect(entry);
   }
 }

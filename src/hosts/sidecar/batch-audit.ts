@@ -63,6 +63,15 @@ export function* auditBatch(stream: StreamAudit, { tenant, spans, arrivedAt }: A
   }
 }
 
+/** A job's span comes after its calls, and can show that calls under two parents are one action, or two. */
+function mayChangeWithJob({ attempt, related, isInDoubt }: Detection): boolean {
+  if (!UNPLACED.holds(attempt) || attempt.declaration) return false;
+  return related.some(
+    ({ parentSpanId, traceId, declaration }) =>
+      parentSpanId !== attempt.parentSpanId && (isInDoubt || declaration || traceId !== attempt.traceId),
+  );
+}
+
 class BatchAudit {
   readonly #stream: StreamAudit;
   readonly #tenant: string;
@@ -146,15 +155,13 @@ class BatchAudit {
   }
 
   /** Every finding rests on the absence of some span: a read between, an undo, or an earlier attempt. */
-  #isComplete({ attempt, related, isSettled, isInDoubt }: Detection): boolean {
+  #isComplete(detection: Detection): boolean {
+    const { attempt, related, isSettled } = detection;
     const { senders } = this.#stream;
     const cited = [attempt, ...related];
     // A resend can end just after its root, and so arrive in the next batch.
     if (isSettled && !this.#memberAt(spanKey(attempt))) return false;
-    // A job's span comes after its calls, and can show whether calls under two parents are one action.
-    const awaitsJob = UNPLACED.holds(attempt) && !attempt.declaration && !this.#memberAt(rootKey(attempt));
-    if (isInDoubt && awaitsJob && related.some(({ parentSpanId }) => parentSpanId !== attempt.parentSpanId))
-      return false;
+    if (mayChangeWithJob(detection) && !this.#memberAt(rootKey(attempt))) return false;
     if (cited.every(({ sender }) => sender === attempt.sender) && senders.keepsOrder(attempt.sender, this.#now))
       return true;
     const spansAStretch = isSettled ? this.#memberAt(rootKey(attempt)) !== undefined : related.length > 0;

@@ -42,7 +42,7 @@ export class StreamAudit {
   /** By span: the findings that it carries, so that a resent copy gets them again. */
   readonly carried = new Recent<Record<'events' | 'findingSpans', TimedFinding[]>, IndexKey>(REMEMBERED_FINDINGS);
   /** By id, and by rule and operation: findings that are in the stream already. */
-  readonly #reported = new Recent<Weight>(REMEMBERED_FINDINGS);
+  readonly #reported = new Recent<Weight & { isOwn: boolean }>(REMEMBERED_FINDINGS);
   readonly #metrics: Metrics;
   readonly #limiter: WarningLimiter<TimedFinding & { tenant: string }>;
 
@@ -71,16 +71,18 @@ export class StreamAudit {
 
   /** Takes note of a finding that an earlier audit attached. */
   note(tenant: string, timed: TimedFinding): void {
-    if (this.#count(tenant, timed)) this.#limiter.notePassed(timed.finding, performance.now(), tenant);
+    if (this.#count(tenant, timed, false)) this.#limiter.notePassed(timed.finding, performance.now(), tenant);
   }
 
   /** Counts a finding, whoever made it. Returns false if it was known. */
-  #count(tenant: string, { finding, atMs }: TimedFinding): boolean {
+  #count(tenant: string, { finding, atMs }: TimedFinding, isOwn: boolean): boolean {
     const { id, rule, operationId, severity, confidence } = finding;
     const [byId, byOperation] = [`${tenant} ${id}`, `${tenant} ${rule} ${operationId}`];
     const earlier = this.#reported.get(byOperation);
-    const isNew = !this.#reported.get(byId) && (!earlier || removesDoubt(finding, earlier));
-    const standing = earlier && !isNew ? earlier : { severity, confidence };
+    // The auditor keeps its own findings apart, also where a late span has split an operation that had one id.
+    const isCovered = earlier !== undefined && !(isOwn && earlier.isOwn) && !removesDoubt(finding, earlier);
+    const isNew = !isCovered && !this.#reported.get(byId);
+    const standing = earlier && !isNew ? earlier : { severity, confidence, isOwn };
     for (const name of [byId, byOperation]) this.#reported.set(name, standing);
     if (!isNew) return false;
     if (isAboutUpstream(rule)) this.auditor.rules.noteUpstreamFinding(finding, tenant, atMs);
@@ -92,7 +94,9 @@ export class StreamAudit {
   /** The finding, unless it is in the stream already or is held back. */
   takeNew({ finding, attempt: { tenant = '', end } }: Detection): TimedFinding | undefined {
     const timed = { finding, atMs: end, tenant };
-    const admitted = this.#count(tenant, timed) ? this.#limiter.admit(timed, performance.now(), tenant) : undefined;
+    const admitted = this.#count(tenant, timed, true)
+      ? this.#limiter.admit(timed, performance.now(), tenant)
+      : undefined;
     if (admitted) this.sink.found(tenant, admitted);
     return admitted;
   }
