@@ -1,7 +1,8 @@
-// Every rule case and every recording gives the same findings by every way in, in any order of arrival.
+// Every rule case, recording and random program gives the same findings by every way in, in any order of arrival.
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { CASES } from './audit/cases.mjs';
+import { randomPrograms } from './protocols/programs.mjs';
 import { STORIES as PROTOCOL_STORIES } from './protocols/stories.mjs';
 import { spansIn } from './support/otlp-receiver.mjs';
 import { clientSpan, recording, scan, TRUTH } from './support/scanning.mjs';
@@ -91,4 +92,23 @@ test('the stories give findings to compare', async () => {
   for (const [, spans] of STORIES) rules.push(...(await scan([requestFrom(spans)])).findings.map(({ rule }) => rule));
   expect(rules.length).toBeGreaterThan(100);
   expect(rules.filter((rule) => rule === 'unresolved-outcome').length).toBeGreaterThan(10);
+});
+
+describe('random programs', () => {
+  const programs = randomPrograms(Number(process.env.PROGRAMS ?? 100), Number(process.env.SEED ?? 11));
+
+  test.each(programs)('$name', async ({ spans }) => {
+    const expected = brief((await scan([requestFrom(spans)])).findings);
+    expect(brief(throughSidecar([requestFrom(spans)], {}))).toEqual(expected);
+    for (const shuffled of fc.sample(fc.shuffledSubarray(spans, { minLength: spans.length }), {
+      seed: 11,
+      numRuns: 3,
+    })) {
+      const requests = shuffled.map((span) => requestFrom([span]));
+      expect(brief(throughSidecar([...showsDisorder(spans), ...requests], {}))).toEqual(expected);
+    }
+    // Where consumers share a trace, only the processor knows which of them made a call.
+    if (spans.filter(({ kind, parentSpanId }) => kind === 5 && parentSpanId).length < 2)
+      expect(brief(await throughProcessor(spans, {}))).toEqual(expected);
+  });
 });

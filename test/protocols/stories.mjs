@@ -199,6 +199,7 @@ const redis = (text, details) => sql(text, { attributes: { 'db.system.name': 're
 const DATABASE = [
   inTrace('an INSERT is run again after a lost connection', RESENT, ...again(INSERT)),
   inTrace('and again', RESENT, sql(INSERT, LOST), ...again(INSERT)),
+  inTrace('and then lost once more', RESENT, row('a', LOST), row('a'), row('a', LOST)),
   inTrace('an increment is', RESENT, ...again(INCREMENT)),
   inTrace('through an ORM with spans of its own', RESENT, wrapped(INSERT, LOST), wrapped(INSERT)),
   inTrace('with a comment that names each span', RESENT, sql(`${INSERT} /*a*/`, LOST), sql(`${INSERT} /*b*/`)),
@@ -399,6 +400,7 @@ const inPartition = (number, group) => ({
 });
 
 const lostPay = pay('a', { 'http.response.status_code': 502 });
+const lostUnderKey = pay('a', { ...withKey, 'http.response.status_code': 504 });
 const get = (path) =>
   call({ 'http.request.method': 'GET', 'url.full': `https://api.example${path}`, 'http.response.status_code': 200 });
 
@@ -453,7 +455,14 @@ const RERUNS = [
   story('a script fails and starts again', RAN_TWICE, failing(pay(), pay('b')), trace(pay())),
   story('it goes on where it stopped', QUIET, failing(pay()), trace(pay('b'))),
   story('it sends one key', QUIET, failing(pay('a', withKey)), trace(pay('a', withKey))),
+  story(
+    'two writes in doubt seem to be one until a late span comes',
+    ['unresolved-outcome warning', 'unresolved-outcome warning'],
+    trace(lostUnderKey),
+    trace(lostPay, lostUnderKey),
+  ),
   story('it had refunded the charge', QUIET, failing(pay(), write('/v1/refunds')), trace(pay())),
+  story('the later run is a job of its own', QUIET, failing(pay()), job('m1', pay())),
   story('it had not failed', QUIET, trace(pay()), trace(pay())),
   story('a write that each run may make', MAYBE_RAN_TWICE, failing(write('/notes')), trace(write('/notes'))),
   story('a write that each run makes', QUIET, trace(write('/notes')), failing(write('/notes')), trace(write('/notes'))),

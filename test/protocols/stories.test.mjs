@@ -89,3 +89,10 @@ test("an earlier audit's warning does not hide the error that a scan finds after
   expect(verdictsOf(findings)).toEqual(['unsafe-retry error', 'unsafe-retry warning']);
   expect(verdictsOf(throughSidecar([requestFrom(marked)], {}))).toEqual(['unsafe-retry error']);
 });
+
+test('the sidecar reports both halves of an operation that a late span has split', () => {
+  const { spans, verdicts } = STORIES.find(({ name }) => name.endsWith('until a late span comes'));
+  const [late, lateRoot, first, second, root] = spans;
+  const requests = [lateRoot, root, first, second, late].map((span) => requestFrom([span]));
+  expect(verdictsOf(throughSidecar(requests, {}))).toEqual(verdicts);
+});
