@@ -1,4 +1,12 @@
-import { type Attempt, isRemote, type SpanPlace } from '../model/attempt.js';
+import {
+  type Attempt,
+  failed,
+  type InnerCall,
+  isRemote,
+  isStatement,
+  type SpanPlace,
+  succeeded,
+} from '../model/attempt.js';
 import { CLOCK_ERROR_MS, encloses } from '../model/comparison.js';
 import type { Declaration } from '../model/declaration.js';
 import type { Job, Root } from '../model/facts.js';
@@ -13,6 +21,8 @@ export const DETACHED_AFTER_MS = 5000;
 const MAX_BYTES = 3_000_000;
 /** A root that a timer's requests still name is moved to the end of its queue this often. */
 const RENEWAL_MS = 10_000;
+/** How many of the calls within a span are asked whether they stand in for it. */
+const MAX_CHILDREN = 4;
 
 function keyOf(what: string | undefined, span: SpanPlace): IndexKey {
   return extend(extend(traceKey(span), span.service), what);
@@ -21,6 +31,18 @@ function keyOf(what: string | undefined, span: SpanPlace): IndexKey {
 function keep(queue: RecordQueue, ...record: Parameters<RecordQueue['add']>): void {
   queue.add(...record);
   while (queue.bytes > MAX_BYTES) queue.dropOldest();
+}
+
+export function innerCallOf(call: Attempt): InnerCall {
+  const { start, end, protocol, request } = call;
+  if (isStatement(call) && request.effectGuessed) return { start, end, showsLess: 'command' };
+  return { start, end, showsLess: protocol === 'messaging' && succeeded(call) ? 'handover' : undefined };
+}
+
+/** Whether a call tells all that the span around it does. A producer's own span can know more. */
+function standsIn(child: InnerCall, parent: Attempt): boolean {
+  const knowsMore = child.showsLess === 'command' || (child.showsLess === 'handover' && failed(parent));
+  return encloses(parent, child) && !(parent.protocol === 'messaging' && knowsMore);
 }
 
 /** Attempts whose own spans do not say which job they ran in, or whether their root had ended. */
@@ -51,15 +73,23 @@ export class Surroundings {
   }
 
   addBelow(child: Attempt): void {
-    if (child.parentSpanId && !child.relatives) keep(this.#below, [keyOf(child.parentSpanId, child)], 0, child, '');
+    if (child.parentSpanId && !child.relatives)
+      keep(this.#below, [keyOf(child.parentSpanId, child)], 0, child, innerCallOf(child).showsLess ?? '');
   }
 
   /** Whether a client span is an SDK's own around its requests. A captured request never is. */
   isWrapper(attempt: Attempt): boolean {
     if (attempt.precise || !isRemote(attempt)) return false;
     const { relatives } = attempt;
-    if (relatives) return relatives.child !== undefined && encloses(attempt, relatives.child);
-    return this.hasCallWithin(attempt);
+    if (relatives) return relatives.child !== undefined && standsIn(relatives.child, attempt);
+    const children = this.#below.find(
+      keyOf(attempt.spanId, attempt),
+      (start, end) => encloses(attempt, { start, end }),
+      MAX_CHILDREN,
+    );
+    return children.some(({ start, end, text }) =>
+      standsIn({ start, end, showsLess: (text || undefined) as InnerCall['showsLess'] }, attempt),
+    );
   }
 
   hasCallWithin(span: SpanPlace): boolean {

@@ -119,10 +119,11 @@ export function failureIn({ reason }: ResponseFacts): Failure | undefined {
  * - `token`: its message holds a random token, which may be a key
  * - `transaction`: it may have run in a transaction that has no spans
  * - `own-id`: it gives its row an id, which may be the same each time
+ * - `upsert`: it adds to its row if the row is there already
  * - `conditional`: it changes nothing the second time, so the program can tell a repeat by its result
  * - `resend-cause`: it was resent inside its span, and why is not known
  */
-export const CAVEATS = ['token', 'transaction', 'own-id', 'conditional', 'resend-cause'] as const;
+export const CAVEATS = ['token', 'transaction', 'own-id', 'upsert', 'conditional', 'resend-cause'] as const;
 export type Caveat = (typeof CAVEATS)[number];
 
 /** The names of the statements that open and close a transaction. `ROLLBACK TO` undoes a part of one. */
@@ -284,12 +285,21 @@ export interface Attempt extends SpanPlace {
   response: ResponseFacts;
 }
 
+/** A call within another's span. */
+export interface InnerCall extends Interval {
+  /**
+   * - `command`: a statement whose effect is a guess, as when a queue keeps its messages in Redis
+   * - `handover`: a message that was sent without an error, although the span around it may wait for a confirm
+   */
+  showsLess?: 'command' | 'handover' | undefined;
+}
+
 /** The spans above and below an attempt. */
 export interface Relatives {
   /** Its local root, if it has one in this process. */
   root: (Pick<SpanPlace, 'spanId'> & Partial<Pick<SpanPlace, 'end'>>) | undefined;
   /** The first request that was sent in its context. */
-  child: Interval | undefined;
+  child: InnerCall | undefined;
 }
 
 /** Whether it goes to an upstream that answers it on its own, and so can be resent by a client, an SDK or a proxy. */

@@ -21,6 +21,13 @@ export const DECLARATION_SOURCES = [
   'copy',
 ] as const;
 
+/**
+ * Why another run under one id may be no repeat.
+ * - `subscriber`: its span names no consumer group or queue, and each of those gets its own copy of a message
+ * - `continued`: it ended by asking to run again, with no error, as a task does to go on with its next page
+ */
+export const RUN_CAVEATS = ['subscriber', 'continued'] as const;
+
 /** One run of a business action. */
 export interface Declaration {
   /** A hash, or the trace id of the first run, where that one declared nothing. */
@@ -28,6 +35,7 @@ export interface Declaration {
   run: string;
   /** What implies it. Missing when `withOperation` declared it. */
   source?: (typeof DECLARATION_SOURCES)[number] | undefined;
+  caveat?: (typeof RUN_CAVEATS)[number] | undefined;
 }
 
 interface Call {

@@ -17,6 +17,10 @@ export const GAP_CURES = {
     'A retrying client that otelhttp wraps resends inside one span: put `otelhttp.NewTransport` below the retries.',
   'retries-in-aws-sdk':
     'An AWS SDK resends inside one span: trace its HTTP client too, or set its attempts to 1 and retry above it.',
+  'retries-in-kafka':
+    'kafkajs and librdkafka resend inside one span, which writes a record twice unless the producer is idempotent. Its spans do not show whether it is.',
+  'retries-in-transaction':
+    'Where a COMMIT has no span, a transaction that runs again after a lost COMMIT looks like two that were meant. Give each row a unique key that is made before the first try.',
 } as const;
 
 export type Gap = keyof typeof GAP_CURES;

@@ -10,7 +10,7 @@
 //   k kl        key hash (- for none), with kind and protection unless those are chosen,always; its lifetime in ms
 //   c           caller hash, empty for no credentials
 //   i a b       an SDK's invocation hash and resend count; the client library
-//   d g         declared operation as hash,run,source; the span of the inbound request, or a tool call's parent
+//   d g         declared operation as hash,run,source,caveat; the span of the inbound request, or a tool call's parent
 //   hc ai cv    an RPC's code; resends inside the span; what the evidence leaves open, one of CAVEATS
 //   t0 t        ms from the span's start to the request's start, and to when its outcome was known
 //   o h f y     outcome, status, kind of failure, any other reason that the status does not imply
@@ -39,7 +39,7 @@ import {
   WAIT_FAULTS,
 } from './attempt.js';
 import { ATTRIBUTE } from './attribute-names.js';
-import { DECLARATION_SOURCES } from './declaration.js';
+import { DECLARATION_SOURCES, type Declaration, RUN_CAVEATS } from './declaration.js';
 import type { Refusal, RefusalFault } from './refusal.js';
 import type { Attributes, SpanView } from './span-view.js';
 
@@ -126,6 +126,16 @@ function encodeKey(key: IdempotencyKey | null): string {
   return key.kind === 'chosen' && key.protects === 'always' ? key.hash : `${key.hash},${key.kind},${key.protects}`;
 }
 
+function encodeDeclaration({ id, run, source, caveat }: Declaration): string {
+  return source ? `${id},${run},${source}${caveat ? `,${caveat}` : ''}` : `${id},${run}`;
+}
+
+function decodeDeclaration(text: string | undefined): Declaration | undefined {
+  const [id, run, source, caveat] = text?.split(',') ?? [];
+  if (!id || !run) return undefined;
+  return { id, run, source: oneOf(DECLARATION_SOURCES, source), caveat: oneOf(RUN_CAVEATS, caveat) };
+}
+
 function encodeRefusal({ isHtml, faults, guides }: Refusal): string {
   return `${isHtml ? 'H' : ''}${guides ? 'G' : ''}${faults?.map((fault) => REFUSAL_FAULTS[fault]).join('') ?? '?'}`;
 }
@@ -194,8 +204,7 @@ export function encodeFacts(attempt: Attempt): string {
   if (request.caveat !== undefined) text += `|cv=${request.caveat}`;
   if (request.resentInside !== undefined) text += `|ai=${request.resentInside}`;
   if (response.code !== undefined) text += `|hc=${response.code}`;
-  if (declaration)
-    text += `|d=${declaration.id},${declaration.run}${declaration.source ? `,${declaration.source}` : ''}`;
+  if (declaration) text += `|d=${encodeDeclaration(declaration)}`;
   if (invokedBy !== undefined) text += `|g=${invokedBy}`;
   if (response.status !== undefined) text += `|h=${response.status}`;
   const { reason, status } = response;
@@ -292,14 +301,13 @@ export function decodeEvidence(
 
   const flags = fields.get('x') ?? '';
   const status = decodeNumber(fields.get('h'));
-  const [declaredId, run, source] = fields.get('d')?.split(',') ?? [];
   const [startOffset, endOffset] = [decodeNumber(fields.get('t0')), decodeNumber(fields.get('t'))];
   return {
     start: span.start + (startOffset ?? 0),
     end: endOffset === undefined ? span.end : span.start + endOffset,
     precise: startOffset !== undefined,
     secretId,
-    declaration: declaredId && run ? { id: declaredId, run, source: oneOf(DECLARATION_SOURCES, source) } : undefined,
+    declaration: decodeDeclaration(fields.get('d')),
     invokedBy: fields.get('g'),
     detached: flags.includes('l'),
     request: {

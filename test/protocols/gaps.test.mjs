@@ -40,6 +40,17 @@ test.each([
     { 'retries-in-urllib3': 1, 'retries-in-apache': 1, 'retries-in-otelhttp': 1, 'retries-in-aws-sdk': 1 },
   ],
   [
+    'producers and transactions whose resends have no spans',
+    [
+      publish({ 'messaging.system': 'kafka' }, { scope: '@opentelemetry/instrumentation-kafkajs' }),
+      publish({ 'messaging.system': 'kafka' }, { scope: 'io.opentelemetry.kafka-clients-0.11' }),
+      sql('INSERT INTO payouts (a) VALUES (%s)', { scope: 'opentelemetry.instrumentation.psycopg' }),
+      sql('UPDATE payouts SET a = %s', { scope: 'opentelemetry.instrumentation.psycopg' }),
+      sql('INSERT INTO payouts (a) VALUES ($1)', { scope: '@opentelemetry/instrumentation-pg' }),
+    ],
+    { 'retries-in-kafka': 1, 'retries-in-transaction': 1 },
+  ],
+  [
     'wrappers, reads and connections',
     [
       call({ 'gen_ai.system': 'openai' }, { inside: [post('/a', 200)] }),

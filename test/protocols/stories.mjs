@@ -98,6 +98,14 @@ const bull = (id, details) =>
     { kind: 4, ...details },
   );
 
+const nested = (details) => publish({}, { ...details, inside: [publish({}, { gap: 1 })] });
+const drawn = (number) => `069122d2-cd53-4003-8c97-2c9481cec45${number}`;
+const task = (id) =>
+  call(
+    { 'celery.action': 'apply_async', 'messaging.destination': 'celery', 'messaging.message.id': id },
+    { kind: 4, inside: [sql('LPUSH ? ?', { attributes: { 'db.system.name': 'redis' }, gap: 1 })] },
+  );
+
 const MESSAGING = [
   inTrace('an unconfirmed publish is sent again', RESENT, publish({}, NACKED), publish()),
   inTrace('with one message id', QUIET, publish(withId('a'), NACKED), publish(withId('a'))),
@@ -133,6 +141,12 @@ const MESSAGING = [
   story('a job publishes in each run', RAN_TWICE, job('m1', publish()), job('m1', publish())),
   story('it may be in a Kafka transaction', MAYBE_RAN_TWICE, job('m1', kafka('k')), job('m1', kafka('k'))),
   story('which a failed run may have aborted', MAYBE_RAN_TWICE, ...afterFailedRun(kafka('k'))),
+  inTrace("pika's outer span knows of a lost confirm", RESENT, nested({ error: 'StreamLostError' }), nested()),
+  story('its two spans are one message', RAN_TWICE, ...times(2, () => job('m1', nested()))),
+  story('a Celery task calls another in each run', RAN_TWICE, ...times(2, (run) => job('m1', task(drawn(run))))),
+  story('it only retries itself', QUIET, ...times(3, () => job('m1', task(drawn(0))))),
+  story('it names each task that it calls', QUIET, ...times(2, (run) => job('m1', task(`page-${run}`)))),
+  inTrace('it calls many', QUIET, ...times(4, (at) => task(drawn(at)))),
   story('each run acks', QUIET, ...times(2, () => job('m1', publish({}, { kind: 3, name: 'basic.ack' })))),
   story('one message id in each run', QUIET, ...times(2, () => job('m1', publish(withId('a'))))),
   story(
@@ -236,6 +250,16 @@ const DATABASE = [
     sql(INSERT),
   ),
   inTrace('an upsert is', QUIET, ...again(`${INSERT} ON CONFLICT (seller) DO UPDATE SET cents = excluded.cents`)),
+  inTrace(
+    'an upsert that adds is',
+    RESENT,
+    ...again('INSERT INTO sums (id, n) VALUES (?, ?) ON DUPLICATE KEY UPDATE n = n + 1'),
+  ),
+  inTrace(
+    'in a driver that names no system',
+    MAYBE_RESENT,
+    ...again(INSERT, { attributes: { 'db.system.name': undefined } }),
+  ),
   inTrace('a plain SET is', QUIET, ...again('UPDATE orders SET status = $1 WHERE id = $2')),
   inTrace('a row with a key is', QUIET, ...again('INSERT INTO payouts (idempotency_key, cents) VALUES ($1, $2)')),
   inTrace('a row with an id of its own is', MAYBE_RESENT, ...again('INSERT INTO payouts (id, cents) VALUES ($1, $2)')),
@@ -399,6 +423,11 @@ const inPartition = (number, group) => ({
   'messaging.kafka.consumer.group': group,
 });
 
+const unseenPay = post('/v1/charges', 200);
+const retrying = (reason, ...inside) => ({
+  ...job('m1', ...inside),
+  attributes: { ...job('m1').attributes, 'celery.retry.reason': reason },
+});
 const lostPay = pay('a', { 'http.response.status_code': 502 });
 const lostUnderKey = pay('a', { ...withKey, 'http.response.status_code': 504 });
 const get = (path) =>
@@ -413,7 +442,27 @@ const RERUNS = [
     lostPay,
     pay(),
   ),
-  story('a record is read again', RAN_TWICE, ...records(inPartition(0), inPartition(0))),
+  story('a record is read again', RAN_TWICE, ...records(inPartition(0, 'a'), inPartition(0, 'a'))),
+  story('with no group in sight it may be two groups', MAYBE_RAN_TWICE, ...records(inPartition(0), inPartition(0))),
+  story(
+    'unless the first failed',
+    RAN_TWICE,
+    { ...record(inPartition(0), pay()), error: '' },
+    record(inPartition(0), pay()),
+  ),
+  story(
+    'a task retries after an error',
+    RAN_TWICE,
+    retrying("Retry in 0.3s: KeyError('a')", unseenPay),
+    job('m1', unseenPay),
+  ),
+  story(
+    'without one it may go on to its next page',
+    MAYBE_RAN_TWICE,
+    retrying('Retry in 0.2s', unseenPay),
+    job('m1', unseenPay),
+  ),
+  story('unless it sends the same', RAN_TWICE, retrying('Retry in 0.2s', pay()), job('m1', pay())),
   story('its offset in another partition', QUIET, ...records(inPartition(0), inPartition(1))),
   story('by another group', QUIET, ...records(inPartition(0, 'a'), inPartition(0, 'b'))),
   story('an offset with no partition names nothing', QUIET, ...records({}, {})),
@@ -490,11 +539,16 @@ const RERUNS = [
 const handled = (sender, ...calls) => consumed('orders', calls, { sender });
 const nacked = (...args) => ({ ...handled(...args), error: 'nack called on message with requeue' });
 const inQueues = (...queues) => queues.map((queue) => consumed(queue, [sql(INSERT)], { id: 'm1' }));
+const received = (...inside) => ({
+  ...job('m1', ...inside),
+  attributes: { ...job('m1').attributes, 'messaging.operation': 'receive' },
+});
 const ship = (status = 200) => post('/shipments', status);
 
 const RABBITMQ = [
   story('one queue delivers a message twice', RAN_TWICE, ...inQueues('orders', 'orders')),
   story('an exchange copies it to two queues', QUIET, ...inQueues('orders', 'billing')),
+  story("pika's spans name no queue", MAYBE_RAN_TWICE, ...times(2, () => received(sql(INSERT)))),
   story('a message with no id is requeued', RAN_TWICE, nacked(1, pay()), handled(1, pay())),
   story('its payload is unseen', MAYBE_RAN_TWICE, nacked(1, ship()), handled(1, ship())),
   story('it inserts a row', MAYBE_RAN_TWICE, nacked(1, sql(INSERT)), handled(1, sql(INSERT))),

@@ -2,7 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { findingAttributes } from '../../src/model/finding-attributes.ts';
 import { keyValues, scan } from '../support/scanning.mjs';
 import { endOf, requestFrom, throughProcessor, throughSidecar } from '../support/ways-in.mjs';
-import { job, publish, spansOf, sql, times, trace } from './script.mjs';
+import { call, job, publish, spansOf, sql, times, trace } from './script.mjs';
 import { STORIES } from './stories.mjs';
 
 const verdictsOf = (findings) => findings.map(({ rule, severity }) => `${rule} ${severity}`).sort();
@@ -95,4 +95,16 @@ test('the sidecar reports both halves of an operation that a late span has split
   const [late, lateRoot, first, second, root] = spans;
   const requests = [lateRoot, root, first, second, late].map((span) => requestFrom([span]));
   expect(verdictsOf(throughSidecar(requests, {}))).toEqual(verdicts);
+});
+
+test("kafkajs's batch of one record is that record's job, although its handler runs under the poll", async () => {
+  const poll = call(
+    { 'messaging.system': 'kafka', 'messaging.operation.type': 'receive', 'messaging.batch.message_count': 1 },
+    { inside: [job('m', sql('INSERT INTO payouts (seller) VALUES ($1)'))] },
+  );
+  const spans = spansOf([poll, poll]).map((span, at, all) =>
+    at % 3 ? span : { ...span, parentSpanId: all[at + 2].spanId },
+  );
+  expect(verdictsOf((await scan([requestFrom(spans)])).findings)).toEqual(['duplicate-execution error']);
+  expect(verdictsOf(await throughProcessor(spans, {}))).toEqual(['duplicate-execution error']);
 });

@@ -70,13 +70,23 @@ export function wasRequeued(first: Attempt, second: Attempt, partition: Partitio
   return isKnownByPublisher(second) && areReruns(first, second) && partition.rootFailed(first, second.start);
 }
 
-/** Whether the two are joined by nothing but the span that published their messages. */
+/** Whether nothing but the span that published their messages says that the two are alike. */
 export function mayBeSiblings(first: Attempt, second: Attempt, partition: Partition): boolean {
-  return isKnownByPublisher(second) && areReruns(first, second) && !wasRequeued(first, second, partition);
+  const haveOnePublisher = isKnownByPublisher(second) && areReruns(first, second);
+  return (
+    haveOnePublisher && !wasRequeued(first, second, partition) && (isStatement(second) || !areSeenEqual(first, second))
+  );
 }
 
-export function doubtAboutMessage(first: Attempt, second: Attempt): string | undefined {
-  return isKnownByPublisher(second) && areReruns(first, second) && !areSeenEqual(first, second)
+/** Why two runs that were joined by their message may be two pieces of work. */
+export function doubtAboutRuns(first: Attempt, second: Attempt, partition: Partition): string | undefined {
+  if (!areReruns(first, second)) return undefined;
+  if (first.declaration?.caveat === 'subscriber' && !partition.rootFailed(first, second.start))
+    return 'the consumer group or queue of each run, so these may be two subscribers to one message';
+  if (areSeenEqual(first, second)) return undefined;
+  if (first.declaration?.caveat === 'continued')
+    return 'whether the task, which asked to run again without an error, went on with other arguments';
+  return isKnownByPublisher(second)
     ? 'a message id, without which the second may be for another message from the same sender'
     : undefined;
 }

@@ -2,7 +2,7 @@ import { type Attempt, CARD_TOKEN } from '../../model/attempt.js';
 import { headersDiffer, startedDuring } from '../../model/comparison.js';
 import { servesCopy } from '../../model/declaration.js';
 import { duration } from '../../model/wording.js';
-import { areOneAction, NO_CAUSE } from './cause.js';
+import { areOneAction, doubtAboutRuns, mayBeSiblings, NO_CAUSE } from './cause.js';
 import {
   areUnrelated,
   bothCanExecute,
@@ -52,13 +52,14 @@ export const concurrentDuplicate = defineRule({
   summary: 'The same write is in flight twice at once with no shared key.',
   needs: ['payload', 'key'],
   aboutDuplicates: true,
-  check({ operation: { attempts } }) {
-    const pair = findPair(attempts, (first, second) => {
+  check(partition) {
+    const pair = findPair(partition.operation.attempts, (first, second) => {
       if (second.response.outcome === 'pending' || !reachedItsEndpoint(first) || !reachedItsEndpoint(second))
         return false;
       return (
         startedDuring(second, first) &&
         bothCanExecute(first, second) &&
+        !mayBeSiblings(first, second, partition) &&
         !(areUnrelated(first, second) && metByChance(first, second))
       );
     });
@@ -76,7 +77,9 @@ export const concurrentDuplicate = defineRule({
       cost: costOfRepeating(second),
       fix: `${keyCanProtect(second) ? 'Send one idempotency key with both, or let' : 'Let'} the second caller wait for the first. A timeout made with Promise.race leaves its request running, and even an abort cannot recall it.`,
       unseen: [...unseenInDuplicate(...pair), ...unseenIntent(...pair)],
-      doubt: hasCause ? (doubtAboutCall(second) ?? doubtAboutConflict(pair)) : NO_CAUSE,
+      doubt: hasCause
+        ? (doubtAboutCall(second) ?? doubtAboutConflict(pair) ?? doubtAboutRuns(first, second, partition))
+        : NO_CAUSE,
     };
   },
 });

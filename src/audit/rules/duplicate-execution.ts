@@ -1,7 +1,6 @@
 import { type Attempt, isStatement } from '../../model/attempt.js';
 import {
   areReruns,
-  areSeenEqual,
   compareKeys,
   haveOneCore,
   headersDiffer,
@@ -16,7 +15,7 @@ import {
   areOneAction,
   CHANGES_IN_SCOPE,
   doubtAboutAge,
-  doubtAboutMessage,
+  doubtAboutRuns,
   FAILED_STEPS,
   failedStepBetween,
   isMeantAgain,
@@ -60,7 +59,6 @@ function differInContent(first: Attempt, second: Attempt): boolean {
 
 /** A delivery that failed has work left, with which the next one may go on. */
 function mayBeNextItem(first: Attempt, second: Attempt, partition: Partition): boolean {
-  if (mayBeSiblings(first, second, partition)) return !areSeenEqual(first, second);
   return differInContent(first, second) && partition.rootFailed(first);
 }
 
@@ -115,6 +113,7 @@ export const duplicateExecution = defineRule({
       (a === attempt || b === attempt) &&
       bothCanExecute(a, b) &&
       mayBeOneAction(a, b) &&
+      !mayBeSiblings(a, b, partition) &&
       !mayBeNextItem(a, b, partition);
     const proven = findPair(
       successes,
@@ -152,7 +151,7 @@ export const duplicateExecution = defineRule({
         ? (doubtAboutCall(second) ??
           rerun?.doubt ??
           mayBeAborted ??
-          doubtAboutMessage(first, second) ??
+          doubtAboutRuns(first, second, partition) ??
           doubtAboutContent(first, second, partition) ??
           doubtAboutAge(first, second) ??
           doubtAboutUndoing(first, second, partition))

@@ -6,13 +6,13 @@ import { servesCopy } from '../../model/declaration.js';
 import { duration } from '../../model/wording.js';
 import type { Partition } from '../partition.js';
 import { type Repeat, repeatsIn } from '../statements/repeats.js';
-import { doubtAboutAge, doubtAboutMessage, NO_CAUSE } from './cause.js';
+import { doubtAboutAge, doubtAboutRuns, NO_CAUSE } from './cause.js';
 import { mayBeTwoItems, wentOnAsLoop } from './first-of-loop.js';
 import { describePair } from './pairs.js';
 import type { Verdict } from './rule.js';
 import { fate, later, subject } from './wording.js';
 
-const isInsert = ({ request }: Attempt) => request.name === 'INSERT';
+const isInsert = ({ request }: Attempt) => request.name === 'INSERT' && request.caveat !== 'upsert';
 
 function touchesTable({ between, second }: Repeat, test: (other: Attempt) => boolean): boolean {
   return between.some((other) => other.request.resource === second.write.request.resource && test(other));
@@ -122,7 +122,7 @@ export function statementRunAfterLoss(partition: Partition): Verdict | undefined
       return verdictOn(
         repeat,
         happened,
-        doubtAboutStatement(repeat) ?? doubtAboutLoss(repeat) ?? doubtAboutMessage(write, repeat.second.write),
+        doubtAboutStatement(repeat) ?? doubtAboutLoss(repeat) ?? doubtAboutRuns(write, repeat.second.write, partition),
       );
     }),
   );
@@ -149,7 +149,7 @@ export function statementRunByRerun(partition: Partition): Verdict | undefined {
         happened,
         doubtAboutStatement(repeat) ??
           doubtAboutRerun(repeat) ??
-          doubtAboutMessage(first.write, second.write) ??
+          doubtAboutRuns(first.write, second.write, partition) ??
           doubtAboutAge(first.write, second.write),
       );
     }),

@@ -28,8 +28,14 @@ const PARAMETER_PREFIX = 'db.query.parameter.';
 const ROUTINE_TEXT = routinePattern(ROUTINE);
 const namespaces = new WeakMap<Hasher, Memo<string>>();
 
+/** Go's otelsql names the system only if the application tells it. */
 export function isDatabaseCall(attributes: Attributes): boolean {
-  return (attributes['db.system.name'] ?? attributes['db.system']) !== undefined;
+  const sign =
+    attributes['db.system.name'] ??
+    attributes['db.system'] ??
+    attributes['db.query.text'] ??
+    attributes['db.statement'];
+  return sign !== undefined;
 }
 
 function beginsRoutinely(text: unknown): boolean {
@@ -84,6 +90,11 @@ function namespaceOf(attributes: Attributes, hasher: Hasher): string {
   return memo.get(name) ?? memo.set(name, hasher.hash('caller', name));
 }
 
+/** With no system named, a step of a transaction has no attribute by which to know it. */
+function hidesTransactions({ scope = '' }: SpanView, system: string): boolean {
+  return !system || (HIDES_TRANSACTIONS.test(scope) && !KEY_VALUE_SYSTEM.test(system));
+}
+
 function describe(span: SpanView, { hasher, readWatch }: Projector, isOpen: boolean): StampedEvidence | undefined {
   const { attributes, isError } = span;
   const isPassedOver = () => !isError && !readWatch.wants(span.service, span.start);
@@ -114,10 +125,7 @@ function describe(span: SpanView, { hasher, readWatch }: Projector, isOpen: bool
     invocation: undefined,
     resendCount: undefined,
     client: undefined,
-    caveat:
-      isWrite && HIDES_TRANSACTIONS.test(span.scope ?? '') && !KEY_VALUE_SYSTEM.test(system)
-        ? 'transaction'
-        : statement.caveat,
+    caveat: isWrite && hidesTransactions(span, system) ? 'transaction' : statement.caveat,
   };
   if (isWrite) addValues(request, statement, span, hasher);
   return evidenceOf(span, hasher, request, responseOf(span, DATABASE_ERRORS, false));

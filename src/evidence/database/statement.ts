@@ -11,7 +11,7 @@ import {
   RECORD_OF_TRIES,
   TRANSACTION_STATEMENTS,
 } from '../providers/databases.js';
-import { sqlEffect } from '../statements/sql.js';
+import { sqlEffect, UPSERT_CLAUSE } from '../statements/sql.js';
 
 export interface Statement {
   verb: string;
@@ -117,6 +117,7 @@ function workOut(text: string, hasher: Hasher): Statement | null {
   const choosesId = /(^|, ?)(id|uuid)(,|$)/.test(columns) && !/values ?\( ?(default|null)\b/.test(shape);
   let caveat: Caveat | undefined;
   if (effect === 'write' && choosesId) caveat = 'own-id';
+  if (effect === 'write' && verb === 'insert' && UPSERT_CLAUSE.test(shape)) caveat = 'upsert';
   if (stated === 'idempotent' && isConditional(verb, shape)) caveat = 'conditional';
   return {
     verb: verb.toUpperCase(),

@@ -10,6 +10,7 @@ import { linkedMessagesOf } from '../messaging/batch.js';
 import { processesMessages, receivesMessages } from '../messaging/receipt.js';
 import type { Protocol } from '../protocol.js';
 import {
+  CONSUMER_GROUPS,
   INVOCATION_IDS,
   JOB_IDS,
   JOB_NAMESPACES,
@@ -17,6 +18,7 @@ import {
   OFFSETS,
   OTHER_JOB_NAMESPACES,
   PARTITIONS,
+  RETRY_WITHOUT_ERROR,
 } from '../providers/jobs.js';
 import { EXCHANGES, ROUTING_KEYS } from '../providers/messaging.js';
 import { deliveryIdIn } from './delivery.js';
@@ -45,6 +47,14 @@ function onlyMessageOf(span: JobSpan): string | undefined {
 
 const isFromExchange = (attributes: Attributes) => attributes['messaging.system'] === EXCHANGES.system;
 
+function caveatOf({ attributes }: JobSpan): Declaration['caveat'] {
+  const { attribute, value } = RETRY_WITHOUT_ERROR;
+  if (value.test(attributeText(attributes, attribute) ?? '')) return 'continued';
+  const lacksGroup = offsetOf(attributes) !== undefined && !attributeText(attributes, ...CONSUMER_GROUPS);
+  // pika's and aio-pika's spans are of receiving, and name the exchange alone.
+  return lacksGroup || (isFromExchange(attributes) && receivesMessages(attributes)) ? 'subscriber' : undefined;
+}
+
 /** All that an id is unique within. An exchange gives a copy of one message to each of its queues. */
 function namespaceOf({ attributes, name = '' }: JobSpan): (string | undefined)[] {
   const namespace = JOB_NAMESPACES.map((each) => attributeText(attributes, each));
@@ -67,8 +77,10 @@ export function declarationOf(span: JobSpan, hasher: Hasher): Declaration | unde
   // The guard runs an id again only on evidence, so no two of its calls are one operation.
   if (ATTRIBUTE.guardAction in attributes) return { id: spanId, run: spanId, source: 'guard' };
   const id = attributeText(attributes, ...JOB_IDS) ?? offsetOf(attributes) ?? onlyMessageOf(span);
-  if (id !== undefined)
-    return { id: hasher.hash('job', JSON.stringify([id, namespaceOf(span)])), run: spanId, source: 'job' };
+  if (id !== undefined) {
+    const hash = hasher.hash('job', JSON.stringify([id, namespaceOf(span)]));
+    return { id: hash, run: spanId, source: 'job', caveat: caveatOf(span) };
+  }
   const invocation = attributeText(attributes, ...INVOCATION_IDS);
   return invocation === undefined ? publisherOf(span, hasher) : deliveryOf(invocation, '', spanId, hasher);
 }

@@ -10,6 +10,7 @@ import type { Projector } from '../projector.js';
 import { outgoingCalls } from '../protocol.js';
 import { FIFO_DESTINATION } from '../providers/keys.js';
 import {
+  DRAWN_ID,
   HARMLESS_DESTINATION,
   ID_FOR_EACH_SEND,
   MESSAGE_ADDRESS,
@@ -76,8 +77,10 @@ function describe(span: SpanView, { hasher }: Projector, isOpen: boolean): Stamp
     ? undefined
     : attributeText(attributes, 'messaging.message.id', 'messaging.message_id');
   if (id !== undefined) {
-    request.payload = hasher.hash('key', `${resource} ${request.query} ${id}`);
-    request.key = { hash: request.payload, kind: 'reference', protects: 'always' };
+    const hash = hasher.hash('key', `${resource} ${request.query} ${id}`);
+    const isDrawn = DRAWN_ID.beside in attributes && DRAWN_ID.value.test(id);
+    request.key = { hash, kind: isDrawn ? 'uncertain' : 'reference', protects: 'always' };
+    if (!isDrawn) request.payload = hash;
   }
   return evidenceOf(span, hasher, request, responseOf(span, MESSAGING_ERRORS, isOpen));
 }

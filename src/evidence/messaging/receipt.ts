@@ -6,6 +6,7 @@ import { type Attributes, SPAN_KIND, type SpanView } from '../../model/span-view
 import type { Hasher } from '../hasher.js';
 import { attributeText, wholeNumber } from '../http/conventions.js';
 import type { Protocol } from '../protocol.js';
+import { BATCH_SIZE } from '../providers/jobs.js';
 import { DELETES_TO_ACKNOWLEDGE, RECEIVING_OPERATION } from '../providers/messaging.js';
 import { linkedMessagesOf } from './batch.js';
 
@@ -33,7 +34,7 @@ export function receiptOf(span: SpanView, hasher: Hasher): Receipt | undefined {
   const ids = own ? [own] : linkedMessagesOf(span);
   // A span that processes one message under its id is a job.
   if (isBatch && (own || !ids.length)) return undefined;
-  const count = wholeNumber(attributeText(attributes, 'messaging.batch.message_count')) ?? ids.length;
+  const count = wholeNumber(attributeText(attributes, BATCH_SIZE)) ?? ids.length;
   if (!ids.length && !(count && DELETES_TO_ACKNOWLEDGE.test(system))) return undefined;
   const queue = attributeText(attributes, 'messaging.destination.name', 'messaging.destination');
   const messages = ids.map((id) => hasher.hash('job', `${queue} ${id}`).slice(0, ID_LENGTH));

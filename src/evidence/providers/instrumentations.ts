@@ -1,12 +1,13 @@
 // What is known of instrumentations, by the names of their scopes and spans.
 import type { Gap } from '../../model/gaps.js';
 
-/** HTTP instrumentations whose one span covers the client's own resends. */
+/** Instrumentations whose one span covers the client's own resends. */
 export const RETRIES_INSIDE_SPAN: readonly { scope: RegExp; gap: Gap }[] = [
   { scope: /^opentelemetry\.instrumentation\.(requests|urllib3)$/, gap: 'retries-in-urllib3' },
   { scope: /^io\.opentelemetry\.apache-http(async)?client/, gap: 'retries-in-apache' },
   { scope: /^io\.opentelemetry\.aws-sdk/, gap: 'retries-in-aws-sdk' },
   { scope: /\/net\/http\/otelhttp$/, gap: 'retries-in-otelhttp' },
+  { scope: /instrumentation[-.](kafkajs|confluent_kafka)$/, gap: 'retries-in-kafka' },
 ];
 
 /** Those of Python, Java, .NET and PHP trace statements, and by default not the calls that open and close a transaction. */

@@ -1,6 +1,7 @@
 // How the span of a job, a message or a function names its work, so that a second run can be told.
 
 export const MESSAGE_ID = 'messaging.message.id';
+export const BATCH_SIZE = 'messaging.batch.message_count';
 
 /** Each stays the same when a message is redelivered or a job is run again. */
 export const JOB_IDS = [
@@ -39,6 +40,15 @@ export const OTHER_JOB_NAMESPACES = [
   'messaging.kafka.consumer_group',
   'messaging.masstransit.input_address',
 ];
+
+export const CONSUMER_GROUPS = [
+  'messaging.consumer.group.name',
+  'messaging.kafka.consumer.group',
+  'messaging.kafka.consumer_group',
+];
+
+/** Celery keeps a task's id when it retries, also with new arguments. After an error, the reason goes on to quote it. */
+export const RETRY_WITHOUT_ERROR = { attribute: 'celery.retry.reason', value: /^Retry (in [\d.]+s|at [\d :.+-]+)$/ };
 
 /** A platform that invokes a function again for one event keeps this id. */
 export const INVOCATION_IDS = ['faas.invocation_id', 'faas.execution'];

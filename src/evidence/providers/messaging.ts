@@ -16,6 +16,9 @@ export const ACKNOWLEDGEMENT = /^DeleteMessage(Batch)?$/;
 /** Systems in which the broker makes an id for each send, so that a copy has another. */
 export const ID_FOR_EACH_SEND = /sqs|sns|pubsub|jms|activemq|pulsar|redis|bullmq/i;
 
+/** Celery draws a task's id for each call, unless the application gives one or the task is retrying itself. */
+export const DRAWN_ID = { beside: 'celery.action', value: /^[\da-f]{8}-[\da-f]{4}-4[\da-f-]{21}$/ };
+
 /** Systems whose producers can send in a transaction that has no spans. */
 export const TRANSACTIONAL_SYSTEM = /kafka|jms|activemq/i;
 

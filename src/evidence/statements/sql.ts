@@ -64,6 +64,7 @@ const SELECT_THAT_WRITES =
   /\binto (?!@|outfile)|\b(?:nextval|pg_notify)\b|(?:^select|\bfrom) (?:\w{1,63}\.)?(?:create|insert|add|increment|decrement|charge|transfer|send|enqueue|place|record)(?:_\w{1,63})? ?\(/;
 const WRITES_ONCE =
   /^(?:insert (?:or (?:ignore|replace)|ignore|overwrite)|replace|upsert) |\b(?:where|and|if) not exists\b| value \{/;
+export const UPSERT_CLAUSE = /\bon (?:conflict|duplicate key)\b/;
 const END_OF_ASSIGNMENTS = / (?:where|from|returning|when|order by|limit|return|with|on|set|merge|match)\b/;
 /** `coalesce(a, ?)` and `greatest(a, ?)` mention the old value and still settle after one run. */
 const SETTLES =
@@ -136,8 +137,7 @@ function targetOf(statement: string): string[] {
 }
 
 function effectOfInsert(statement: string): StatementEffect {
-  if (/\bon (?:conflict|duplicate key)\b/.test(statement))
-    return effectAfter(statement, /\b(?:do update set|duplicate key update) /g);
+  if (UPSERT_CLAUSE.test(statement)) return effectAfter(statement, /\b(?:do update set|duplicate key update) /g);
   return WRITES_ONCE.test(statement) ? 'idempotent' : 'write';
 }
 

@@ -1,5 +1,5 @@
 import type { Entry } from '../../audit/entry.js';
-import type { Interval, Relatives } from '../../model/attempt.js';
+import type { InnerCall, Interval, Relatives } from '../../model/attempt.js';
 import type { Declaration } from '../../model/declaration.js';
 import type { Finding } from '../../model/finding.js';
 import { MAX_FINDINGS_PER_SPAN } from '../../model/finding-attributes.js';
@@ -56,7 +56,7 @@ export class ClientCall {
   /** Several requests name this span, so capture cannot speak for it. */
   isShared = false;
   /** The first request that began in its context while it was open. It ends at Infinity until it has ended. */
-  child: Interval | undefined;
+  child: InnerCall | undefined;
   /** The same object, on that request's own call. */
   asChild: Interval | undefined;
   /** It was found to have a status while still open, and capture did not see when that came. */

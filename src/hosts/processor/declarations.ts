@@ -5,7 +5,7 @@ import { declaredIn } from '../../capture/with-operation.js';
 import type { Hasher } from '../../evidence/hasher.js';
 import { methodOf } from '../../evidence/http/conventions.js';
 import { declarationOf, deliveryInAttributes } from '../../evidence/job/protocol.js';
-import { MESSAGE_ID } from '../../evidence/providers/jobs.js';
+import { BATCH_SIZE, MESSAGE_ID } from '../../evidence/providers/jobs.js';
 import { ATTRIBUTE } from '../../model/attribute-names.js';
 import type { Declaration } from '../../model/declaration.js';
 import type { LocalRoot } from './client-call.js';
@@ -62,6 +62,9 @@ export class Declarations {
       ? [span, ...(inherited ?? []).filter((job) => job.isRecording()).slice(0, MAX_NESTED - 1)]
       : inherited;
     if (jobs) slotsOf<readonly SdkSpan[]>(span)[this.#jobs] = jobs;
+    // kafkajs runs a batch's handler under the span of its poll, beside those of its records.
+    const isOnlyRecord = jobs !== inherited && (parent as SdkSpan | undefined)?.attributes?.[BATCH_SIZE] === 1;
+    if (parent && isOnlyRecord) slotsOf<readonly SdkSpan[]>(parent)[this.#jobs] = jobs;
   }
 
   of(span: object, root: LocalRoot, context: Context): Declaration | undefined {

@@ -2,6 +2,7 @@ import { type Context, diag, ROOT_CONTEXT, SpanKind, SpanStatusCode, type TimeIn
 import { Auditor, isStamped, type Placement, stampOf } from '../../audit/auditor.js';
 import type { Detection } from '../../audit/rule-set.js';
 import type { RuleId } from '../../audit/rules/index.js';
+import { innerCallOf } from '../../audit/surroundings.js';
 import { cueHttpInstrumentation } from '../../capture/imported-http.js';
 import { listenToRequests, listenToStreams } from '../../capture/install.js';
 import { hasPropagator } from '../../capture/pairing.js';
@@ -9,7 +10,7 @@ import { slotsOf } from '../../capture/slot.js';
 import { roleOf } from '../../evidence/http/header-roles.js';
 import { processesMessages, receiptOf } from '../../evidence/messaging/receipt.js';
 import { Projector } from '../../evidence/projector.js';
-import { type Attempt, failed, type Interval, isRemote } from '../../model/attempt.js';
+import { type Attempt, failed, type InnerCall, isRemote } from '../../model/attempt.js';
 import { ATTRIBUTE } from '../../model/attribute-names.js';
 import type { BlindSpot, BlindSpotReason } from '../../model/blind-spot.js';
 import { CLOCK_ERROR_MS } from '../../model/comparison.js';
@@ -287,11 +288,12 @@ export class RetryAuditProcessor {
     this.#calls.remove(call);
     if (call.asChild) call.asChild.end = end;
     if (!call.captured) this.#calls.poll(call.root);
-    call.child ??= slotsOf<Interval>(call.span)[this.#child];
+    call.child ??= slotsOf<InnerCall>(call.span)[this.#child];
     const attempt = this.#project(call, end, 'ended');
     if (!call.captured && !call.child && isOutgoing(call.span)) this.#countUnaudited(call, attempt, end);
     if (!attempt) return;
-    if (call.outer && isRemote(attempt)) slotsOf<Interval>(call.outer)[this.#child] ??= { start: attempt.start, end };
+    if (call.outer && isRemote(attempt))
+      slotsOf<InnerCall>(call.outer)[this.#child] ??= { ...innerCallOf(attempt), end };
     if (isRemote(attempt) && failed(attempt)) this.#resendSites.failed(call, attempt.response.status);
     if (this.#calls.hasNews && (this.#calls.hasNewsFor(attempt) || !this.#auditor.standsAlone(attempt)))
       this.#catchUp();
