@@ -70,7 +70,7 @@ export class Partition {
     return this.#surroundings?.receipts;
   }
 
-  /** Whether it is known only from the longer memory of deliveries. */
+  /** Whether it is known only from the long memory. */
   isBeforeWindow({ end }: Attempt): boolean {
     return end < this.#windowStart;
   }

@@ -4,7 +4,7 @@ import { packAttempt, unpackAttempt } from '../model/packed-attempt.js';
 import { compareEntries, Entry } from './entry.js';
 import { EntryIndex } from './entry-index.js';
 import type { IndexKey } from './index-key.js';
-import type { PastDeliveries } from './past-deliveries.js';
+import type { LongMemory } from './long-memory.js';
 import { type QueuedRecord, RecordQueue, type Wanted } from './record-queue.js';
 
 /** In the order of eviction. A spare attempt is a successful read, or one that its operation has moved on from. */
@@ -61,8 +61,8 @@ export class Window {
   readonly limits: WindowOptions;
   /** By write: when a read in its own scope ended. Reads are evicted first, and this answer must outlast them. */
   readonly readAt = new WeakMap<Attempt, number>();
-  /** What inbound requests wrote before the window's time. */
-  past: PastDeliveries | undefined;
+  /** The writes that are remembered from before the window's time. */
+  past: LongMemory | undefined;
   readonly #index = new EntryIndex();
   readonly #shelves = RESERVED_SHARES.map(() => new Shelf());
   #entries = 0;

@@ -60,7 +60,7 @@ export const BLIND_SPOT_TEXTS: Record<BlindSpotReason, Pick<BlindSpot, 'message'
   },
   'key-outlives-window': {
     message:
-      "Keys were sent to a provider that keeps them for longer than the audit's window, so a resend after their lifetime would go unnoticed.",
+      "Keys were sent to a provider that keeps them for longer than the audit's window, so a resend after their lifetime is noticed only within four days of a lost answer.",
     cure: "Scan traces that cover the key's lifetime, with `window.maxAgeMs` above it.",
   },
   'no-parent-span': {

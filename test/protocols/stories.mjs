@@ -5,6 +5,7 @@ const RESENT = ['unsafe-retry error'];
 const MAYBE_RESENT = ['unsafe-retry warning'];
 const RAN_TWICE = ['duplicate-execution error'];
 const MAYBE_RAN_TWICE = ['duplicate-execution warning'];
+const UNRESOLVED = 'unresolved-outcome warning';
 const QUIET = [];
 
 const story = (name, verdicts, ...roots) => ({ name, verdicts, spans: spansOf(roots) });
@@ -46,15 +47,10 @@ const RPC = [
   inTrace('under a new key', ['key-changed error'], charge(4, keyed('a')), charge(0, keyed('b'))),
   inTrace('after a look', QUIET, charge(4), grpc('ListCharges', 0), charge(0)),
   inTrace('after a look at something else', MAYBE_RESENT, charge(4), grpc('GetBalance', 0), charge(0)),
-  inTrace('a charge is left in doubt', ['unresolved-outcome warning'], charge(4)),
+  inTrace('a charge is left in doubt', [UNRESOLVED], charge(4)),
   inTrace('a read is sent again', QUIET, grpc('GetCharge', 4), grpc('GetCharge', 0)),
   inTrace('a read whose noun comes first', QUIET, grpc('SandboxGetTask', 4), grpc('SandboxGetTask', 0)),
-  inTrace(
-    'the server says that the second exists',
-    ['unresolved-outcome warning', ...MAYBE_RESENT],
-    charge(4),
-    charge(6),
-  ),
+  inTrace('the server says that the second exists', [UNRESOLVED, ...MAYBE_RESENT], charge(4), charge(6)),
   inTrace('a counter that also reads', MAYBE_RESENT, grpc('BumpAndGet', 4), grpc('BumpAndGet', 0)),
   inTrace('a delete is sent again', QUIET, grpc('DeleteCard', 4), grpc('DeleteCard', 0)),
   inTrace('a method that may be anything', MAYBE_RESENT, grpc('Frobnicate', 4), grpc('Frobnicate', 0)),
@@ -76,7 +72,7 @@ const throttled = send(sent('jobs', { 'http.status_code': 400 }), { error: 'Thro
 const AWS = [
   inTrace('a message is sent again after a timeout', RESENT, lostSend('jobs'), send(sent('jobs'))),
   inTrace('to a FIFO queue', QUIET, lostSend('jobs.fifo'), send(sent('jobs.fifo'))),
-  inTrace('to another queue', ['unresolved-outcome warning'], lostSend('jobs'), send(sent('mails'))),
+  inTrace('to another queue', [UNRESOLVED], lostSend('jobs'), send(sent('mails'))),
   inTrace('after throttling', QUIET, throttled, throttled, send(sent('jobs'))),
   inTrace('boto3 retries a send by itself', MAYBE_RESENT, send(sent('jobs', { retry_attempts: 2 }))),
   inTrace('boto3 retries a read', QUIET, aws('GetItem', { retry_attempts: 1, 'db.system': 'dynamodb' })),
@@ -409,6 +405,12 @@ const webhook = (id, gap, ...inside) => ({
   gap,
 });
 const deliveredTwice = (gap, first, second = first) => [webhook('e1', 1, ...first), webhook('e1', gap, ...second)];
+const atStripe = (status) =>
+  pay('a', { ...withKey, 'url.full': 'https://api.stripe.com/v1/payouts', 'http.response.status_code': status });
+const swept = (hours, first, second = 200) => [
+  trace(atStripe(first)),
+  { ...trace(atStripe(second)), gap: hours * HOUR },
+];
 const failing = (...calls) => ({ ...trace(...calls), error: 'crashed' });
 const receive = (attributes) =>
   call({ 'messaging.system': 'aws_sqs', 'messaging.operation.type': 'receive', ...attributes }, { kind: 5 });
@@ -467,7 +469,11 @@ const RERUNS = [
   story('by another group', QUIET, ...records(inPartition(0, 'a'), inPartition(0, 'b'))),
   story('an offset with no partition names nothing', QUIET, ...records({}, {})),
   story('a webhook comes again after five hours', RAN_TWICE, ...deliveredTwice(5 * HOUR, [pay()])),
-  story('after two days its id may be reused', MAYBE_RAN_TWICE, ...deliveredTwice(48 * HOUR, [pay()])),
+  story('a lost payout is sent again when its key has expired', ['key-expired warning', UNRESOLVED], ...swept(25, 504)),
+  story('while its key lasts', [UNRESOLVED], ...swept(23, 504)),
+  story('and is refused', [UNRESOLVED], ...swept(23, 504, 503)),
+  story('a key that went through may be meant for each day', QUIET, ...swept(25, 200)),
+  story('a webhook id may be reused after two days', MAYBE_RAN_TWICE, ...deliveredTwice(48 * HOUR, [pay()])),
   story('after a week it is forgotten', QUIET, ...deliveredTwice(168 * HOUR, [pay()])),
   story('hours later, under one key', QUIET, ...deliveredTwice(5 * HOUR, [pay('a', withKey)])),
   story('hours later, another event', QUIET, webhook('e1', 1, pay()), webhook('e2', 5 * HOUR, pay())),
@@ -506,7 +512,7 @@ const RERUNS = [
   story('it sends one key', QUIET, failing(pay('a', withKey)), trace(pay('a', withKey))),
   story(
     'two writes in doubt seem to be one until a late span comes',
-    ['unresolved-outcome warning', 'unresolved-outcome warning'],
+    [UNRESOLVED, UNRESOLVED],
     trace(lostUnderKey),
     trace(lostPay, lostUnderKey),
   ),

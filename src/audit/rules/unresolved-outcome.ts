@@ -46,6 +46,8 @@ export const unresolvedOutcome = defineRule({
     const { operation, settledAt = Number.POSITIVE_INFINITY } = partition;
     const last = partition.inDoubt(operation, settledAt + CLOCK_ERROR_MS).at(-1);
     if (!last || operation.attempts.some(({ response }) => response.outcome === 'pending')) return undefined;
+    // It had its turn when it was in the window.
+    if (partition.isBeforeWindow(last)) return undefined;
     if (last.protocol === 'guard') return pendingReceipt(last);
     // The guard's own span speaks for the writes below it, and a token leaves nothing to reconcile.
     if (isGuarded(last) || last.request.effect === 'single-use') return undefined;
