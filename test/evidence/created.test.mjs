@@ -46,6 +46,7 @@ describe.each([
   ['Square', '/v2/refunds', (id) => ({ refund: { payment_id: 'p', id: `r${id}`, order_id: 'o' } })],
   ['a batch of changes', '/v2/inventory/changes/batch-create', (id) => ({ changes: [{ adjustment: { id } }] })],
   ['a list of ids', '/v3/smtp/email', (id) => ({ messageIds: [`<${id}.1@relay>`, `<${id}.2@relay>`] })],
+  ['Matrix', '/_matrix/client/v3/rooms/!a:b/send/m.room.message', (id) => ({ event_id: `$e${id}` })],
   ['Twilio', '/Messages.json', (id) => ({ account_sid: 'AC1', sid: `SM${id}` })],
   ['Adyen', '/v71/payments', (id) => ({ merchantReference: 'm', pspReference: `8${id}` })],
   ['PayPal', '/v1/payments/payouts', (id) => ({ batch_header: { payout_batch_id: `B${id}` } })],

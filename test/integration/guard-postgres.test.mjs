@@ -2,10 +2,12 @@ import { readFileSync } from 'node:fs';
 import pg from 'pg';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { openGuard } from '../../src/guard/index.ts';
+import { openPostgres } from '../../src/guard/store/postgres.ts';
 import { contract } from '../guard/contract/index.mjs';
 import { coded, hold, payment, receiptsCommand } from '../guard/support/calls.mjs';
 import { expectFormat1 } from '../guard/support/format-1.mjs';
 import { overHttp } from '../guard/support/remote.mjs';
+import { scanTests } from '../guard/support/scan.mjs';
 import { testStore } from '../guard/support/stores.mjs';
 import { startPostgres } from './components/postgres.mjs';
 import { stopAll } from './components/processes.mjs';
@@ -41,6 +43,13 @@ async function postgresStore(settings = '') {
 }
 
 describe('PostgreSQL', () => contract(postgresStore));
+scanTests(async () => {
+  const schema = `store_${schemas++}`;
+  const pool = newPool(server.url, { options: `-c search_path=${schema}` });
+  await pool.query(`CREATE SCHEMA ${schema}`);
+  return openPostgres(pool, { create: true });
+});
+
 describe('PostgreSQL through HTTP, with a server for each caller', () => contract(overHttp(postgresStore)));
 
 test('a store of format 1 opens whole', async () => {

@@ -69,6 +69,11 @@ describe('after a lost reply', () => {
     ],
     ['an expiry', (url) => post(url, { amount: 5, expires_at: Date.now() + 3_600_000 }), 'envelope (expires_at)'],
     [
+      "DynamoDB's time to live",
+      (url, n) => post(url, { Values: { ':step': { N: '1' }, ':ttl': { N: `${2_000_000_001 + n}` } } }),
+      'differ only in their envelope',
+    ],
+    [
       'a date in a header',
       (url, n) => post(url, undefined, { 'x-ms-date': new Date(Date.now() + n * 1000).toUTCString() }),
       'sent again',

@@ -1,5 +1,6 @@
 // What a write is about, going by its route and the name of its operation.
 import { copyOf, Memo } from '../../model/memo.js';
+import { CREATED_AT_ROUTE } from '../providers/created.js';
 
 export interface Subject {
   /** In the singular: `paymentintent` and `intent` for `/v1/payment_intents`. */
@@ -33,8 +34,9 @@ function wordsOf(text: string): string[] {
 function workOut(route: string, name: string | undefined): Subject {
   const segments = route.split('/').filter((segment) => segment !== '{id}');
   const words = [...segments, name?.split(' ').at(-1) ?? ''].map(wordsOf).findLast((each) => each.length) ?? [];
+  const known = CREATED_AT_ROUTE.find((row) => row.route.test(route))?.noun ?? '';
   return {
-    nouns: new Set([words.join(''), words.at(-1) ?? ''].filter(Boolean).map((noun) => copyOf(singular(noun)))),
+    nouns: new Set([words.join(''), words.at(-1) ?? '', known].filter(Boolean).map((noun) => copyOf(singular(noun)))),
     isNamedCall: name !== undefined,
     isMutation: name?.startsWith('mutation') === true,
   };

@@ -13,6 +13,7 @@ import {
   SENDING_TIME,
   TRACE_VALUE,
   TRANSMISSION_ID,
+  TYPED_NUMBER,
 } from '../providers/envelope.js';
 import { canonicalJson, type Member, stringValue } from './canonical-json.js';
 import { isJustBefore, isNear, TIME_AFTER_WORD, wasReadFromClock } from './clock-readings.js';
@@ -33,7 +34,10 @@ const kinds = new Memo<NameKind>(2000);
 function kindOf(name: string): NameKind {
   const known = kinds.get(name);
   if (known) return known;
-  const bare = name.replace(/^x-/i, '').replace(/[-_]/g, '').toLowerCase();
+  const bare = name
+    .replace(/^(x-|:)/i, '')
+    .replace(/[-_]/g, '')
+    .toLowerCase();
   if (FRESH_FIELD.test(bare)) return kinds.set(name, 'fresh');
   if (TRANSMISSION_ID.test(bare)) return kinds.set(name, 'transmission-id');
   if (SENDING_TIME.test(bare)) return kinds.set(name, 'sending-time');
@@ -80,14 +84,20 @@ export class Envelope {
 
   /** Canonical JSON without its envelope, at any depth and inside strings that hold JSON. */
   strippedJson(text: string): string | undefined {
-    return canonicalJson(text, (members) =>
+    return canonicalJson(text, (members, { parentName = '' }) =>
       members.flatMap((member) => {
         const { name, value } = member;
         if (value.startsWith('{') || value.startsWith('[')) return member;
         const plain = stringValue(value) ?? value;
         const inner = plain.startsWith('{') ? this.strippedJson(plain) : undefined;
         if (inner) return { name, value: inner };
-        if (this.takes(name, plain, (sibling) => members.some((other) => other.name === sibling))) return [];
+        const isTypedExpiry = name === TYPED_NUMBER && kindOf(parentName) === 'expiry';
+        if (
+          this.takes(isTypedExpiry ? parentName : name, plain, (sibling) =>
+            members.some((other) => other.name === sibling),
+          )
+        )
+          return [];
         return { name, value: this.#withoutReadings(value) };
       }),
     );

@@ -38,6 +38,11 @@ export const CREATED_THINGS = [
   'message',
 ];
 
+/** What a write creates, where its route has no word for it. */
+export const CREATED_AT_ROUTE: readonly { route: RegExp; noun: string; source: string }[] = [
+  { route: /\/_matrix\/client\//, noun: 'event', source: 'matrix-org/matrix-spec' },
+];
+
 /** Words for what an upstream makes anew for each call, replayed or not. */
 export const PER_CALL =
   /^(req|request|trace|correlation|call|attempt|log|debug|meta|metadata|extension|error|usererror|warning)s?$/;

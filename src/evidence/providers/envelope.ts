@@ -54,7 +54,9 @@ export const FRESH_FIELD = /^(?!.*(payment|card|source)).*nonce(str)?$|^(sig|sig
 export const TRANSMISSION_ID =
   /^(client|api|http)?(request|req|rq|query|event|correlation|trace|span|mutation|interaction|transmission|attempt)(id|uid|uuid|guid)$/;
 /** When a request lapses, which is counted from when it was made. */
-export const EXPIRY = /^(exp|deadline|validuntil|expir(es|y|e|ation)(at|time|date|after)?)$/;
+export const EXPIRY = /^(exp|ttl|deadline|validuntil|expir(es|y|e|ation)(at|time|date|after)?)$/;
+/** DynamoDB writes a number as `{ "N": "5" }`, so the member above it has its name. */
+export const TYPED_NUMBER = 'N';
 /** When a request was made. Such a time may lie further from the sender's clock than any other. */
 export const SENDING_TIME =
   /timestamp|^(ts|time|date(time)?|now|iat|created)$|^(sent|requested|issued|created|generated|signed|submitted|request|client|event)(at|time|date|dt|ts)$/;
