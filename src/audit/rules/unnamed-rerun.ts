@@ -1,5 +1,5 @@
-// Reruns that no id names: a script that starts again after it failed, a polling loop whose message comes again, and
-// a batch that holds a message of an earlier one.
+// Reruns that no id names: a script that starts again after it failed, a polling loop whose message comes again,
+// a batch that holds a message of an earlier one, and a job whose first run left no span of its own.
 
 import { TAKES_BACK } from '../../evidence/providers/effects.js';
 import { type Attempt, isWrite, succeeded } from '../../model/attempt.js';
@@ -8,6 +8,7 @@ import { actionIdOf } from '../../model/declaration.js';
 import { isDistinctive, isOnceOnly } from '../linking/across-traces.js';
 import type { Partition } from '../partition.js';
 import { isUnscoped } from '../scope.js';
+import { UNPLACED } from '../surroundings.js';
 import { ALIKE_ANYWHERE, EQUAL_ANYWHERE } from '../topics.js';
 import { changesKeyOf } from './cause.js';
 import { bothCanExecute, tookEffect } from './pairs.js';
@@ -80,6 +81,19 @@ function inBatchAgain([first, ...others]: Attempt[], second: Attempt, partition:
   };
 }
 
+/** A worker that is killed exports its finished calls, and never the span of its job. */
+function afterKilledRun([first, ...others]: Attempt[], second: Attempt): UnnamedRerun | undefined {
+  if (!first || others.length || first.traceId !== second.traceId) return undefined;
+  if (first.declaration || second.declaration?.source !== 'job' || !UNPLACED.holds(first)) return undefined;
+  return {
+    first,
+    because: 'The second was made for a message or job, and the first in its trace under no span that names one.',
+    fix: 'A job is delivered again when its worker dies.',
+    unseen: "the span of the job's first run",
+    doubt: 'whether the first was made for the same job',
+  };
+}
+
 /** The id of a batch, or of the invocation that handles it, says nothing about the messages in it. */
 const mayRunBatch = (write: Attempt) =>
   !actionIdOf(write) || ['job', 'delivery'].includes(write.declaration?.source ?? '');
@@ -96,7 +110,7 @@ export function unnamedRerunIn(partition: Partition): UnnamedRerun | undefined {
     .map(({ attempt }) => attempt)
     .filter(succeeded);
   if (!earlier.length || earlier.length >= COMPARED) return undefined;
-  let rerun = inBatchAgain(earlier, second, partition);
+  let rerun = inBatchAgain(earlier, second, partition) ?? afterKilledRun(earlier, second);
   if (![...earlier, second].some(actionIdOf))
     rerun ??= afterRedelivery(earlier, second, partition) ?? afterFailedRun(earlier, second, partition);
   if (!rerun) return undefined;
