@@ -66,7 +66,7 @@ export class Partition {
     return this.#surroundings?.servesInbound(attempt) ?? false;
   }
 
-  get receipts(): Pick<Receipts, 'redeliveryBehind' | 'areOfOverlappingBatches'> | undefined {
+  get receipts(): Omit<Receipts, 'add' | 'note'> | undefined {
     return this.#surroundings?.receipts;
   }
 

@@ -18,10 +18,11 @@ type Redelivery = 'same-id' | 'not-deleted';
 
 type Received = Pick<Receipt, 'count' | 'messages'>;
 
-type Shelf = 'received' | 'deleted' | 'batch';
+type Shelf = Receipt['act'] | 'deleted';
 
 function keyOf(what: Shelf, span: SpanPlace): IndexKey {
-  return extend(extend(what === 'batch' ? traceKey(span) : extend(SEED, span.tenant ?? ''), span.service), what);
+  const isOfTrace = what === 'batch' || what === 'returned';
+  return extend(extend(isOfTrace ? traceKey(span) : extend(SEED, span.tenant ?? ''), span.service), what);
 }
 
 function shareMessage(a: Received, b: Received): boolean {
@@ -35,13 +36,19 @@ export class Receipts {
 
   add(receipt: Receipt): void {
     const { count, messages } = receipt;
-    this.#keep(receipt.isBatch ? 'batch' : 'received', receipt, JSON.stringify({ count, messages } satisfies Received));
+    this.#keep(receipt.act, receipt, JSON.stringify({ count, messages } satisfies Received));
   }
 
   /** Takes note of any attempt, in case it deletes a message. */
   note(attempt: Attempt): void {
     const { name } = attempt.request;
     if (name !== undefined && ACKNOWLEDGEMENT.test(name) && succeeded(attempt)) this.#keep('deleted', attempt, '');
+  }
+
+  /** Whether a message was handed back between two writes of one trace. */
+  wasReturnedBetween(first: Attempt, second: Attempt): boolean {
+    const isBetween = (start: number) => start >= first.start && start <= second.start + CLOCK_ERROR_MS;
+    return this.#records.find(keyOf('returned', first), isBetween, 1).length > 0;
   }
 
   /** Whether two equal writes were made for two batches that had a message in common. */

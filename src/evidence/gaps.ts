@@ -25,8 +25,6 @@ export function gapAround({ protocol, request, response, precise }: Attempt, spa
   if (precise || request.effect !== 'write' || request.key || response.outcome === 'not_sent') return undefined;
   // With a count of 0 nothing was resent, and any other count is a finding unless the effect is a guess.
   if (protocol === 'aws') return request.resendCount === 0 || request.resentInside ? undefined : 'retries-in-aws-sdk';
-  if (protocol === 'database') return request.caveat === 'transaction' ? 'retries-in-transaction' : undefined;
-  return protocol === 'http' || protocol === 'messaging'
-    ? RETRIES_INSIDE_SPAN.find(({ scope }) => scope.test(span.scope ?? ''))?.gap
-    : undefined;
+  if (protocol === 'database' && request.caveat === 'transaction') return 'retries-in-transaction';
+  return RETRIES_INSIDE_SPAN.find(({ scope }) => scope.test(span.scope ?? ''))?.gap;
 }

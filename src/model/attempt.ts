@@ -118,12 +118,21 @@ export function failureIn({ reason }: ResponseFacts): Failure | undefined {
  * What a call's evidence leaves open about a repeat.
  * - `token`: its message holds a random token, which may be a key
  * - `transaction`: it may have run in a transaction that has no spans
+ * - `named-transaction`: the name of its producer suggests that it did
  * - `own-id`: it gives its row an id, which may be the same each time
  * - `upsert`: it adds to its row if the row is there already
  * - `conditional`: it changes nothing the second time, so the program can tell a repeat by its result
  * - `resend-cause`: it was resent inside its span, and why is not known
  */
-export const CAVEATS = ['token', 'transaction', 'own-id', 'upsert', 'conditional', 'resend-cause'] as const;
+export const CAVEATS = [
+  'token',
+  'transaction',
+  'named-transaction',
+  'own-id',
+  'upsert',
+  'conditional',
+  'resend-cause',
+] as const;
 export type Caveat = (typeof CAVEATS)[number];
 
 /** The names of the statements that open and close a transaction. `ROLLBACK TO` undoes a part of one. */

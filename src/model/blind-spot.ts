@@ -121,11 +121,12 @@ export const CURES = {
   sizesOnly:
     'Their sizes tell many apart. To compare the bodies, set retry_audit.payload.digest with a recipe from docs/header-capture.md.',
   rpc: "Only the processor, in Node, sees an RPC's message, and only once all of it has been sent.",
-  rpcKey: 'Record the metadata that carries the key, such as idempotency-key. In Node, the processor reads it.',
+  rpcKey:
+    'Record the metadata that carries the key, such as idempotency-key. Java has `otel.instrumentation.grpc.capture-metadata.client.request` for that. In Node, the processor reads it.',
   aws: 'AWS SDK spans show no payload or token. In Node, the HTTP requests below them do, if they are traced.',
   messaging: 'No span shows a message. One with an id that the application chose needs no hash.',
   database:
-    "Record statements' parameters, as `enhancedDatabaseReporting` does for pg. They are hashed, but stay on your spans.",
+    "Record statements' parameters, as `enhancedDatabaseReporting` does for pg and `otel.instrumentation.jdbc.experimental.capture-query-parameters` for Java. They are hashed, but stay on your spans.",
   mail: "No span shows a mail's text. Its recipient and subject tell many apart.",
   untracedUndici: 'Register @opentelemetry/instrumentation-undici, or check what its `ignoreRequestHook` leaves out.',
   untracedHttp:

@@ -23,11 +23,11 @@ export interface Unaudited extends SpanPlace {
   gap: Gap;
 }
 
-/** A poll that got messages from a queue, or the start of the work on a batch. Its end is when the messages were at hand. */
+/** What a consumer did with messages. Its end is when they were at hand, or were given up. */
 export interface Receipt extends SpanPlace {
   kind: 'receipt';
-  /** The work on its messages is done in its own trace. */
-  isBatch: boolean;
+  /** `received` by a poll, a `batch` whose work is done in this trace, or one message `returned` to its queue. */
+  act: 'received' | 'batch' | 'returned';
   count: number;
   /** The ids of those that its span names. */
   messages: Hash[];

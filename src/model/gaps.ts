@@ -19,8 +19,12 @@ export const GAP_CURES = {
     'An AWS SDK resends inside one span: trace its HTTP client too, or set its attempts to 1 and retry above it.',
   'retries-in-kafka':
     'kafkajs and librdkafka resend inside one span, which writes a record twice unless the producer is idempotent. Its spans do not show whether it is.',
+  'retries-in-grpc':
+    "In Java and Python, a service config's `retryPolicy` resends inside one span: keep writes out of it, or send a key.",
+  'retries-in-redis':
+    'redis-py and ioredis resend a command inside its span after a lost connection, so a counter or a list can grow twice. Their `retry` and `autoResendUnfulfilledCommands` options decide that.',
   'retries-in-transaction':
-    'Where a COMMIT has no span, a transaction that runs again after a lost COMMIT looks like two that were meant. Give each row a unique key that is made before the first try.',
+    'Where a COMMIT has no span, a transaction that runs again after a lost COMMIT looks like two that were meant. Give each row a unique key that is made before the first try. In Java, `otel.instrumentation.jdbc.experimental.transaction.enabled` gives a COMMIT its span.',
 } as const;
 
 export type Gap = keyof typeof GAP_CURES;

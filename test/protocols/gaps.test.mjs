@@ -40,15 +40,18 @@ test.each([
     { 'retries-in-urllib3': 1, 'retries-in-apache': 1, 'retries-in-otelhttp': 1, 'retries-in-aws-sdk': 1 },
   ],
   [
-    'producers and transactions whose resends have no spans',
+    'other clients whose resends have no spans',
     [
       publish({ 'messaging.system': 'kafka' }, { scope: '@opentelemetry/instrumentation-kafkajs' }),
       publish({ 'messaging.system': 'kafka' }, { scope: 'io.opentelemetry.kafka-clients-0.11' }),
       sql('INSERT INTO payouts (a) VALUES (%s)', { scope: 'opentelemetry.instrumentation.psycopg' }),
       sql('UPDATE payouts SET a = %s', { scope: 'opentelemetry.instrumentation.psycopg' }),
       sql('INSERT INTO payouts (a) VALUES ($1)', { scope: '@opentelemetry/instrumentation-pg' }),
+      grpc('CreateCharge', 0, { scope: 'io.opentelemetry.grpc-1.6' }),
+      grpc('GetCharge', 0, { scope: 'io.opentelemetry.grpc-1.6' }),
+      call({ 'db.system': 'redis', 'db.statement': 'INCRBY ? ?' }, { scope: 'opentelemetry.instrumentation.redis' }),
     ],
-    { 'retries-in-kafka': 1, 'retries-in-transaction': 1 },
+    { 'retries-in-grpc': 1, 'retries-in-redis': 1, 'retries-in-kafka': 1, 'retries-in-transaction': 1 },
   ],
   [
     'wrappers, reads and connections',

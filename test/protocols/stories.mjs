@@ -94,6 +94,7 @@ const bull = (id, details) =>
     { kind: 4, ...details },
   );
 
+const fromClient = (id, details) => publish({ 'messaging.system': 'kafka', 'messaging.client_id': id }, details);
 const nested = (details) => publish({}, { ...details, inside: [publish({}, { gap: 1 })] });
 const drawn = (number) => `069122d2-cd53-4003-8c97-2c9481cec45${number}`;
 const task = (id) =>
@@ -107,6 +108,13 @@ const MESSAGING = [
   inTrace('with one message id', QUIET, publish(withId('a'), NACKED), publish(withId('a'))),
   inTrace('the next message has another id', QUIET, publish(withId('a'), NACKED), publish(withId('b'))),
   inTrace('after a Kafka timeout', RESENT, kafka('k', { error: 'Request Produce timed out' }), kafka('k')),
+  inTrace("by Java's plain producer", RESENT, fromClient('producer-8', { error: 'timeout' }), fromClient('producer-8')),
+  inTrace(
+    'by a transactional one',
+    MAYBE_RESENT,
+    fromClient('producer-pay', { error: 'timeout' }),
+    fromClient('producer-pay'),
+  ),
   inTrace('the next record has another key', QUIET, kafka('k', { error: 'Request timed out' }), kafka('l')),
   inTrace(
     'after a producer that was not connected',
@@ -204,6 +212,12 @@ const values = (seller, details) => sql(INSERT, { attributes: { 'db.query.parame
 const PYTHON = { scope: 'opentelemetry.instrumentation.psycopg2' };
 const CLAIM = 'INSERT INTO seen (id) VALUES ($1) ON CONFLICT DO NOTHING';
 const wrapped = (text, details) => sql(text, { ...details, inside: [sql(text, { ...details, gap: 1 })] });
+const DUPLICATE = { error: 'duplicate key value' };
+const prepared = (preparing, running) =>
+  sql(INSERT, {
+    ...running,
+    inside: [sql(INSERT, { ...preparing, attributes: { 'pgx.prepare_stmt.name': 's1' }, gap: 1 })],
+  });
 const redis = (text, details) => sql(text, { attributes: { 'db.system.name': 'redis' }, ...details });
 
 const DATABASE = [
@@ -314,6 +328,23 @@ const DATABASE = [
     ...transaction(lostCommit, INSERT),
     sql('ROLLBACK', LOST),
     ...transaction(commit, INSERT),
+  ),
+  inTrace('JDBC has no BEGIN, and runs it again', RESENT, sql(INSERT), lostCommit, sql(INSERT), commit),
+  inTrace('and rolls that back', QUIET, sql(INSERT), lostCommit, sql(INSERT), sql(INCREMENT, DUPLICATE), rollback),
+  story('or a rerun does', QUIET, job('m1', sql(INSERT), commit), job('m1', sql(INSERT), rollback)),
+  story('or commits it', RAN_TWICE, ...reruns(sql(INSERT), commit)),
+  inTrace('pgx prepares a statement within its span', RESENT, prepared(undefined, LOST), prepared()),
+  inTrace('and loses the connection before it runs', QUIET, prepared(LOST, LOST), prepared()),
+  inTrace(
+    "its batch's next statement is refused",
+    MAYBE_RESENT,
+    ...again(INSERT),
+    sql(INCREMENT, { ...DUPLICATE, gap: 1 }),
+  ),
+  inTrace(
+    'asyncpg gives its transactions spans',
+    RESENT,
+    ...again(INSERT, { scope: 'opentelemetry.instrumentation.asyncpg' }),
   ),
   inTrace('its second run is rolled back', QUIET, ...transaction(lostCommit, INSERT), ...transaction(rollback, INSERT)),
   inTrace(
@@ -465,6 +496,15 @@ const RERUNS = [
     job('m1', unseenPay),
   ),
   story('unless it sends the same', RAN_TWICE, retrying('Retry in 0.2s', pay()), job('m1', pay())),
+  story(
+    'nor is one in sight beside its id',
+    MAYBE_RAN_TWICE,
+    ...times(2, () => ({
+      kind: 5,
+      attributes: { ...inPartition(0), 'messaging.message.id': 'orders.0.7' },
+      inside: [pay()],
+    })),
+  ),
   story('its offset in another partition', QUIET, ...records(inPartition(0), inPartition(1))),
   story('by another group', QUIET, ...records(inPartition(0, 'a'), inPartition(0, 'b'))),
   story('an offset with no partition names nothing', QUIET, ...records({}, {})),
@@ -549,6 +589,7 @@ const received = (...inside) => ({
   ...job('m1', ...inside),
   attributes: { ...job('m1').attributes, 'messaging.operation': 'receive' },
 });
+const basic = (method) => call({ 'messaging.system': 'rabbitmq' }, { name: `basic.${method}` });
 const ship = (status = 200) => post('/shipments', status);
 
 const RABBITMQ = [
@@ -556,6 +597,13 @@ const RABBITMQ = [
   story('an exchange copies it to two queues', QUIET, ...inQueues('orders', 'billing')),
   story("pika's spans name no queue", MAYBE_RAN_TWICE, ...times(2, () => received(sql(INSERT)))),
   story('a message with no id is requeued', RAN_TWICE, nacked(1, pay()), handled(1, pay())),
+  story(
+    "Java's consumer returns it without failing",
+    MAYBE_RAN_TWICE,
+    handled(1, ship(), basic('nack')),
+    handled(1, ship()),
+  ),
+  story('it acknowledges each', QUIET, ...times(2, () => handled(1, ship(), basic('ack')))),
   story('its payload is unseen', MAYBE_RAN_TWICE, nacked(1, ship()), handled(1, ship())),
   story('it inserts a row', MAYBE_RAN_TWICE, nacked(1, sql(INSERT)), handled(1, sql(INSERT))),
   story('whose values are seen', RAN_TWICE, nacked(1, row('a')), handled(1, row('a'))),

@@ -67,7 +67,8 @@ export function areOneAction(first: Attempt, second: Attempt): boolean {
 
 /** One span can publish many messages, so two that have no id are taken for one only if the first one's consumer failed. */
 export function wasRequeued(first: Attempt, second: Attempt, partition: Partition): boolean {
-  return isKnownByPublisher(second) && areReruns(first, second) && partition.rootFailed(first, second.start);
+  if (!isKnownByPublisher(second) || !areReruns(first, second)) return false;
+  return partition.rootFailed(first, second.start) || partition.receipts?.wasReturnedBetween(first, second) === true;
 }
 
 /** Whether nothing but the span that published their messages says that the two are alike. */

@@ -32,6 +32,7 @@ import {
   findPair,
   isMarkedAsResend,
   keyCanProtect,
+  MAY_BE_ABORTED,
   type Pair,
   pairsIn,
   tookEffect,
@@ -134,8 +135,7 @@ export const duplicateExecution = defineRule({
     const [endedFirst, endedLast] = first.end > second.end ? [second, first] : pair;
     const cause = step ? `In between, ${subject(step)} ${fate(step)}.` : rerun?.because;
     const statuses = second.protocol === 'http' ? ` (${first.response.status}, then ${second.response.status})` : '';
-    const mayBeAborted =
-      second.request.caveat === 'transaction' ? 'whether the first was in a transaction that was aborted' : undefined;
+    const mayBeAborted = second.request.caveat === 'transaction' ? MAY_BE_ABORTED : undefined;
     return {
       attempt: endedLast,
       related: [endedFirst],

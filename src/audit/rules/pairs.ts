@@ -206,10 +206,13 @@ export function findBlindResend(partition: Partition, isAtFault: PairTest): Pair
   });
 }
 
+export const MAY_BE_ABORTED = 'whether the first was in a transaction that was aborted';
+
 /** Why a repeat of a call that is not HTTP may be no fault, whatever caused it. */
 export function doubtAboutCall({ protocol, request }: Attempt): string | undefined {
   if (protocol === 'http') return undefined;
   if (request.effectGuessed) return 'whether a repeat of this call takes effect again, which its name does not tell';
+  if (request.caveat === 'named-transaction') return MAY_BE_ABORTED;
   return request.caveat === 'token'
     ? 'whether the random token in the message is a key that the server honours'
     : undefined;

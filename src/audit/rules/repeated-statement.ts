@@ -1,10 +1,11 @@
 // The verdicts of `unsafe-retry` and `duplicate-execution` on a database's statements.
 
 import { type Attempt, READS_WATCHED_MS, succeeded } from '../../model/attempt.js';
-import { areDeclaredReruns, CLOCK_ERROR_MS, comparePayloads } from '../../model/comparison.js';
+import { areDeclaredReruns, CLOCK_ERROR_MS, CLOSING_LAG_MS, comparePayloads } from '../../model/comparison.js';
 import { servesCopy } from '../../model/declaration.js';
 import { duration } from '../../model/wording.js';
 import type { Partition } from '../partition.js';
+import { statementsKey } from '../statements/journal.js';
 import { type Repeat, repeatsIn } from '../statements/repeats.js';
 import { doubtAboutAge, doubtAboutRuns, NO_CAUSE } from './cause.js';
 import { mayBeTwoItems, wentOnAsLoop } from './first-of-loop.js';
@@ -47,9 +48,19 @@ function mayBeRolledBack({ first: { write, commit } }: Repeat): boolean {
 function doubtAboutStatement(repeat: Repeat): string | undefined {
   const { request } = repeat.second.write;
   if (request.effectGuessed) return 'whether running it again does any harm';
-  if (mayBeRolledBack(repeat))
-    return 'whether the first was rolled back, since this driver gives its transactions no spans';
+  if (mayBeRolledBack(repeat)) return 'whether the first was rolled back, since its transaction may have had no spans';
   return undefined;
+}
+
+/** A driver's batch is one transaction without steps, which an error in any of its statements undoes. */
+function doubtAboutBatch({ second: { write, commit } }: Repeat, partition: Partition): string | undefined {
+  const next =
+    commit.closer === write ? partition.between(statementsKey(write), write.start, write.end + CLOSING_LAG_MS) : [];
+  return next.some(
+    ({ attempt }) => attempt.parentSpanId === write.parentSpanId && attempt.response.outcome === 'refused',
+  )
+    ? 'whether the statement that was refused right after the second undid it'
+    : undefined;
 }
 
 function doubtAboutLoss({ first, second, between }: Repeat): string | undefined {
@@ -122,7 +133,10 @@ export function statementRunAfterLoss(partition: Partition): Verdict | undefined
       return verdictOn(
         repeat,
         happened,
-        doubtAboutStatement(repeat) ?? doubtAboutLoss(repeat) ?? doubtAboutRuns(write, repeat.second.write, partition),
+        doubtAboutStatement(repeat) ??
+          doubtAboutLoss(repeat) ??
+          doubtAboutBatch(repeat, partition) ??
+          doubtAboutRuns(write, repeat.second.write, partition),
       );
     }),
   );

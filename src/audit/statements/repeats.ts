@@ -146,20 +146,24 @@ export function repeatsIn(partition: Partition): Repeat[] {
   return repeats;
 }
 
+/** JDBC begins a transaction without a call, so only its end has a span. */
+function lacksOnlyBegin({ closer, hasBegin }: Commit): boolean {
+  return !hasBegin && stepOf(closer) === 'COMMIT';
+}
+
 function findRepeats(partition: Partition): Repeat[] {
   const { attempt } = partition;
   const isCommit = stepOf(attempt) === 'COMMIT';
   if (!isCommit && (attempt.request.effect !== 'write' || isDeepInLoop(partition))) return [];
   const own = journalOf(attempt, attempt.start, partition);
   const commit = own.commits.find(({ closer }) => closer === attempt);
-  // With no BEGIN, its statements were judged as they ran.
-  if (!commit || (isCommit && !commit.hasBegin)) return [];
+  if (!commit) return [];
 
   const writes = commit.statements.filter(
     (write, at, all) =>
       write.request.effect === 'write' && all.findIndex((other) => isSameStatement(other, write)) === at,
   );
-  return writes.flatMap((write) => {
+  const repeats = writes.flatMap((write): Repeat | [] => {
     const second = { write, commit };
     const lost = lostInThisRun(second, own);
     if (lost) return { first: lost, second, between: statementsBetween(lost, second, own) };
@@ -169,4 +173,6 @@ function findRepeats(partition: Partition): Repeat[] {
       ? { first, second, between: statementsBetween(first, second, earlier.journal, own) }
       : (afterFailedStep(second, own, partition) ?? []);
   });
+  // With no BEGIN a write is judged as it runs, unless its first run shows that a COMMIT will follow.
+  return repeats.filter(({ first }) => commit.hasBegin || lacksOnlyBegin(first.commit) === isCommit);
 }

@@ -7,6 +7,7 @@ import type { StampedEvidence } from '../../model/stamp.js';
 import { evidenceOf, peerOfCall, responseOf } from '../call-result.js';
 import type { Hasher } from '../hasher.js';
 import { attributeText } from '../http/conventions.js';
+import { responseWith } from '../named-call.js';
 import { isJustBefore } from '../payload/clock-readings.js';
 import type { Projector } from '../projector.js';
 import { outgoingCalls } from '../protocol.js';
@@ -16,6 +17,7 @@ import {
   KEY_VALUE_SYSTEM,
   OPERATION_ATTRIBUTES,
   PARAMETER_ATTRIBUTES,
+  PREPARED_NAME,
   ROUTINE,
   STATEMENT_ATTRIBUTES,
   TRANSACTION_SPAN,
@@ -99,7 +101,8 @@ function describe(span: SpanView, { hasher, readWatch }: Projector, isOpen: bool
   const { attributes, isError } = span;
   const isPassedOver = () => !isError && !readWatch.wants(span.service, span.start);
   if (isOpen || (isRoutineCall(attributes, span.name) && isPassedOver())) return undefined;
-  const statement = statementOf(span, hasher);
+  const onlyPrepares = PREPARED_NAME in attributes;
+  const statement = onlyPrepares && !isError ? undefined : statementOf(span, hasher);
   if (!statement) return undefined;
   const { verb, resource, effect } = statement;
   // A session's settings, and a step of a transaction, have no table.
@@ -128,7 +131,8 @@ function describe(span: SpanView, { hasher, readWatch }: Projector, isOpen: bool
     caveat: isWrite && hidesTransactions(span, system) ? 'transaction' : statement.caveat,
   };
   if (isWrite) addValues(request, statement, span, hasher);
-  return evidenceOf(span, hasher, request, responseOf(span, DATABASE_ERRORS, false));
+  const response = onlyPrepares ? responseWith('not_sent', 'connect') : responseOf(span, DATABASE_ERRORS, false);
+  return evidenceOf(span, hasher, request, response);
 }
 
 export const database = outgoingCalls({

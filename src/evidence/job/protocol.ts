@@ -50,7 +50,8 @@ const isFromExchange = (attributes: Attributes) => attributes['messaging.system'
 function caveatOf({ attributes }: JobSpan): Declaration['caveat'] {
   const { attribute, value } = RETRY_WITHOUT_ERROR;
   if (value.test(attributeText(attributes, attribute) ?? '')) return 'continued';
-  const lacksGroup = offsetOf(attributes) !== undefined && !attributeText(attributes, ...CONSUMER_GROUPS);
+  const lacksGroup =
+    attributeText(attributes, ...PARTITIONS) !== undefined && !attributeText(attributes, ...CONSUMER_GROUPS);
   // pika's and aio-pika's spans are of receiving, and name the exchange alone.
   return lacksGroup || (isFromExchange(attributes) && receivesMessages(attributes)) ? 'subscriber' : undefined;
 }

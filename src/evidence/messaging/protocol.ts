@@ -18,6 +18,7 @@ import {
   ROUTING_KEYS,
   SENDING_OPERATION,
   SENDS_IN_CREATE,
+  TRANSACTIONAL_CLIENT,
   TRANSACTIONAL_SYSTEM,
 } from '../providers/messaging.js';
 
@@ -50,6 +51,10 @@ function hasOwnJobId(attributes: Attributes): boolean {
   return /\D/.test(attributeText(attributes, 'bullmq.job.id') ?? '');
 }
 
+function namesTransaction(attributes: Attributes): boolean {
+  return TRANSACTIONAL_CLIENT.value.test(attributeText(attributes, ...TRANSACTIONAL_CLIENT.attributes) ?? '');
+}
+
 function describe(span: SpanView, { hasher }: Projector, isOpen: boolean): StampedEvidence | undefined {
   const { attributes } = span;
   const destination = attributeText(attributes, ...DESTINATIONS) ?? '';
@@ -70,7 +75,8 @@ function describe(span: SpanView, { hasher }: Projector, isOpen: boolean): Stamp
   request.query = hashOfAttributes(attributes, MESSAGE_ADDRESS, hasher);
   request.size = wholeNumber(attributeText(attributes, ...SIZES));
   if (destination.endsWith(FIFO_DESTINATION.suffix) || hasOwnJobId(attributes)) request.effect = 'deduplicated';
-  if (TRANSACTIONAL_SYSTEM.test(system)) request.caveat = 'transaction';
+  if (TRANSACTIONAL_SYSTEM.test(system))
+    request.caveat = namesTransaction(attributes) ? 'named-transaction' : 'transaction';
 
   // An id that the application chose names the message, and lets its consumers drop a copy.
   const id = ID_FOR_EACH_SEND.test(system)

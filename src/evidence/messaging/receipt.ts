@@ -7,7 +7,7 @@ import type { Hasher } from '../hasher.js';
 import { attributeText, wholeNumber } from '../http/conventions.js';
 import type { Protocol } from '../protocol.js';
 import { BATCH_SIZE } from '../providers/jobs.js';
-import { DELETES_TO_ACKNOWLEDGE, RECEIVING_OPERATION } from '../providers/messaging.js';
+import { DELETES_TO_ACKNOWLEDGE, RECEIVING_OPERATION, RETURNING_SPAN } from '../providers/messaging.js';
 import { linkedMessagesOf } from './batch.js';
 
 const OPERATIONS = ['messaging.operation.type', 'messaging.operation', 'messaging.operation.name', 'rpc.method'];
@@ -23,11 +23,13 @@ export function receivesMessages(attributes: Attributes): boolean {
   return RECEIVING_OPERATION.test(attributeText(attributes, ...OPERATIONS) ?? '');
 }
 
-/** `undefined` unless it got a message that could be known again. */
+/** `undefined` unless it got a message that could be known again, or returned one. */
 export function receiptOf(span: SpanView, hasher: Hasher): Receipt | undefined {
   const { attributes } = span;
   const system = attributeText(attributes, 'messaging.system');
   if (!system) return undefined;
+  if (RETURNING_SPAN.test(span.name ?? ''))
+    return { kind: 'receipt', ...placeOf(span), act: 'returned', count: 1, messages: [] };
   const isBatch = processesMessages(attributes);
   if (!isBatch && !receivesMessages(attributes)) return undefined;
   const own = attributeText(attributes, 'messaging.message.id', 'messaging.message_id');
@@ -38,7 +40,8 @@ export function receiptOf(span: SpanView, hasher: Hasher): Receipt | undefined {
   if (!ids.length && !(count && DELETES_TO_ACKNOWLEDGE.test(system))) return undefined;
   const queue = attributeText(attributes, 'messaging.destination.name', 'messaging.destination');
   const messages = ids.map((id) => hasher.hash('job', `${queue} ${id}`).slice(0, ID_LENGTH));
-  return { kind: 'receipt', ...placeOf(span), end: isBatch ? span.start : span.end, isBatch, count, messages };
+  const [act, end] = isBatch ? (['batch', span.start] as const) : (['received', span.end] as const);
+  return { kind: 'receipt', ...placeOf(span), end, act, count, messages };
 }
 
 export const receipt: Protocol = {

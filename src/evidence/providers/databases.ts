@@ -43,6 +43,9 @@ export const RECORD_OF_TRIES =
 /** A column that exists to be unique for each action. */
 export const KEY_COLUMN = /\b\w*(idempoten\w*|dedup\w*|(request|event|message|operation|delivery)_?id)\b/;
 
+/** otelpgx gives the preparing of a statement a span that looks like its execution, within the span of that. */
+export const PREPARED_NAME = 'pgx.prepare_stmt.name';
+
 /** Where an instrumentation records a statement's parameters, besides `db.query.parameter.*`. */
 export const PARAMETER_ATTRIBUTES = ['db.postgresql.values', 'db.statement.parameters', 'pgx.query.parameters'];
 

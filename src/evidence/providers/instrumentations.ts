@@ -8,11 +8,13 @@ export const RETRIES_INSIDE_SPAN: readonly { scope: RegExp; gap: Gap }[] = [
   { scope: /^io\.opentelemetry\.aws-sdk/, gap: 'retries-in-aws-sdk' },
   { scope: /\/net\/http\/otelhttp$/, gap: 'retries-in-otelhttp' },
   { scope: /instrumentation[-.](kafkajs|confluent_kafka)$/, gap: 'retries-in-kafka' },
+  { scope: /^io\.opentelemetry\.grpc-|^opentelemetry\.instrumentation\.grpc$/, gap: 'retries-in-grpc' },
+  { scope: /^opentelemetry\.instrumentation\.redis$|instrumentation-ioredis$/, gap: 'retries-in-redis' },
 ];
 
-/** Those of Python, Java, .NET and PHP trace statements, and by default not the calls that open and close a transaction. */
+/** Those of Python, Java, .NET and PHP trace statements, and by default not the calls that open and close a transaction. asyncpg sends those as statements. */
 export const HIDES_TRANSACTIONS =
-  /^(opentelemetry\.instrumentation\.|io\.opentelemetry\.|OpenTelemetry\.Instrumentation\.|Npgsql|MySqlConnector)/;
+  /^(opentelemetry\.instrumentation\.(?!asyncpg)|io\.opentelemetry\.|OpenTelemetry\.Instrumentation\.|Npgsql|MySqlConnector)/;
 
 /** Client spans that only find, open or prepare something. */
 export const CONNECTION_SPAN =

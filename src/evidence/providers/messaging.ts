@@ -9,6 +9,9 @@ export const SENDS_IN_CREATE = { system: 'gcp_pubsub', operation: 'create' };
 
 export const RECEIVING_OPERATION = /^(receive|ReceiveMessage)$/;
 
+/** The spans with which Java's RabbitMQ client hands a message back. Its consumer's span shows no error. */
+export const RETURNING_SPAN = /^basic\.(nack|reject|recover)$/;
+
 /** Systems that deliver a message again unless a call with a span of its own deletes it, and those calls. */
 export const DELETES_TO_ACKNOWLEDGE = /sqs/i;
 export const ACKNOWLEDGEMENT = /^DeleteMessage(Batch)?$/;
@@ -21,6 +24,12 @@ export const DRAWN_ID = { beside: 'celery.action', value: /^[\da-f]{8}-[\da-f]{4
 
 /** Systems whose producers can send in a transaction that has no spans. */
 export const TRANSACTIONAL_SYSTEM = /kafka|jms|activemq/i;
+
+/** Unless it is given a name, Java's producer is called `producer-7`, or `producer-` and its transactional id. */
+export const TRANSACTIONAL_CLIENT = {
+  attributes: ['messaging.client.id', 'messaging.client_id'],
+  value: /^producer-(?!\d+$)/,
+};
 
 /** Where a failed message is put again on purpose, and where a second copy does no harm. */
 export const HARMLESS_DESTINATION =
