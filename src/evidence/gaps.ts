@@ -1,6 +1,6 @@
 // What the audit misses of a client or producer span.
 
-import { type Attempt, OPAQUE_ROUTE } from '../model/attempt.js';
+import { type Attempt, hidesTransaction, OPAQUE_ROUTE } from '../model/attempt.js';
 import type { Gap } from '../model/gaps.js';
 import type { SpanView } from '../model/span-view.js';
 import * as conventions from './http/conventions.js';
@@ -25,6 +25,6 @@ export function gapAround({ protocol, request, response, precise }: Attempt, spa
   if (precise || request.effect !== 'write' || request.key || response.outcome === 'not_sent') return undefined;
   // With a count of 0 nothing was resent, and any other count is a finding unless the effect is a guess.
   if (protocol === 'aws') return request.resendCount === 0 || request.resentInside ? undefined : 'retries-in-aws-sdk';
-  if (protocol === 'database' && request.caveat === 'transaction') return 'retries-in-transaction';
+  if (protocol === 'database' && hidesTransaction(request)) return 'retries-in-transaction';
   return RETRIES_INSIDE_SPAN.find(({ scope }) => scope.test(span.scope ?? ''))?.gap;
 }

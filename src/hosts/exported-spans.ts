@@ -4,6 +4,7 @@ import { attachedFindings } from '../audit/earlier-audit.js';
 import type { RuleId } from '../audit/rules/index.js';
 import { type ReadWatch, traceBitsOf } from '../evidence/database/read-watch.js';
 import { inConventions } from '../evidence/http/dialects.js';
+import { runFailed } from '../evidence/job/protocol.js';
 import type { Projector } from '../evidence/projector.js';
 import { MARKS } from '../evidence/protocols.js';
 import { ROUTINE } from '../evidence/providers/databases.js';
@@ -66,7 +67,8 @@ export function readExported(entry: SpanEntry, projector: Projector): ExportedSp
     const span = entry.decode(!isMarked);
     if (entry.kind === SPAN_KIND.client) span.attributes = inConventions(span);
     const facts = isMarked ? projector.factsOf(span, entry.kind) : [];
-    if (mayBeLocalRoot) facts.push(rootOf(span, entry.kind === SPAN_KIND.server || entry.kind === SPAN_KIND.consumer));
+    const isInbound = entry.kind === SPAN_KIND.server || entry.kind === SPAN_KIND.consumer;
+    if (mayBeLocalRoot) facts.push(rootOf(span, isInbound, runFailed(span)));
     if (mentionsAudit) facts.push(...listedAttempts(span, projector));
     return { span, facts, attached: mentionsAudit ? attachedFindings(span) : NO_FINDINGS };
   } catch (error) {

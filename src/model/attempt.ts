@@ -119,6 +119,7 @@ export function failureIn({ reason }: ResponseFacts): Failure | undefined {
  * - `token`: its message holds a random token, which may be a key
  * - `transaction`: it may have run in a transaction that has no spans
  * - `named-transaction`: the name of its producer suggests that it did
+ * - `failure`: the same as `transaction`, and its span would not show that it had failed
  * - `own-id`: it gives its row an id, which may be the same each time
  * - `upsert`: it adds to its row if the row is there already
  * - `conditional`: it changes nothing the second time, so the program can tell a repeat by its result
@@ -128,6 +129,7 @@ export const CAVEATS = [
   'token',
   'transaction',
   'named-transaction',
+  'failure',
   'own-id',
   'upsert',
   'conditional',
@@ -138,6 +140,9 @@ export type Caveat = (typeof CAVEATS)[number];
 /** The names of the statements that open and close a transaction. `ROLLBACK TO` undoes a part of one. */
 export const TRANSACTION_STEPS = ['BEGIN', 'COMMIT', 'ROLLBACK', 'ROLLBACK TO'] as const;
 export type TransactionStep = (typeof TRANSACTION_STEPS)[number];
+
+/** The name of the statement that marks where a `ROLLBACK TO` with the same `query` goes back to. */
+export const SAVEPOINT = 'SAVEPOINT';
 
 /** For this long after a statement was lost, its service's reads are audited too. */
 export const READS_WATCHED_MS = 120_000;
@@ -336,6 +341,10 @@ export function mayHaveExecuted({ response: { outcome } }: Attempt): boolean {
 
 export function isWrite({ effect }: RequestFacts): boolean {
   return effect === 'write' || effect === 'metered' || effect === 'deduplicated' || effect === 'single-use';
+}
+
+export function hidesTransaction({ caveat }: RequestFacts): boolean {
+  return caveat === 'transaction' || caveat === 'failure';
 }
 
 export function changesState(request: RequestFacts): boolean {

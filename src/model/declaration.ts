@@ -24,9 +24,12 @@ export const DECLARATION_SOURCES = [
 /**
  * Why another run under one id may be no repeat.
  * - `subscriber`: its span names no consumer group or queue, and each of those gets its own copy of a message
- * - `continued`: it ended by asking to run again, with no error, as a task does to go on with its next page
+ * - `continued`: unless it failed, it may have asked to run again, as a job does to go on with its next step
+ * - `reusable`: the same, and the application chose its id, which it may give to a later job
+ * - `activity`: it may fail on purpose, since a workflow polls by retrying an activity
  */
-export const RUN_CAVEATS = ['subscriber', 'continued'] as const;
+export const RUN_CAVEATS = ['subscriber', 'continued', 'reusable', 'activity'] as const;
+export type RunCaveat = (typeof RUN_CAVEATS)[number];
 
 /** One run of a business action. */
 export interface Declaration {
@@ -35,7 +38,7 @@ export interface Declaration {
   run: string;
   /** What implies it. Missing when `withOperation` declared it. */
   source?: (typeof DECLARATION_SOURCES)[number] | undefined;
-  caveat?: (typeof RUN_CAVEATS)[number] | undefined;
+  caveat?: RunCaveat | undefined;
 }
 
 interface Call {

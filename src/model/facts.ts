@@ -40,6 +40,6 @@ export function placeOf({ traceId, spanId, parentSpanId, service, start, end }: 
   return { traceId, spanId, parentSpanId, service, tenant: undefined, start, end };
 }
 
-export function rootOf(span: SpanView, isInbound: boolean): Root {
-  return { kind: 'root', ...placeOf(span), isInbound, isError: span.isError };
+export function rootOf(span: SpanView, isInbound: boolean, isError: boolean): Root {
+  return { kind: 'root', ...placeOf(span), isInbound, isError };
 }

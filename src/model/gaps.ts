@@ -24,7 +24,7 @@ export const GAP_CURES = {
   'retries-in-redis':
     'redis-py and ioredis resend a command inside its span after a lost connection, so a counter or a list can grow twice. Their `retry` and `autoResendUnfulfilledCommands` options decide that.',
   'retries-in-transaction':
-    'Where a COMMIT has no span, a transaction that runs again after a lost COMMIT looks like two that were meant. Give each row a unique key that is made before the first try. In Java, `otel.instrumentation.jdbc.experimental.transaction.enabled` gives a COMMIT its span.',
+    'Where no span shows that a COMMIT was lost, a transaction that runs again looks like two that were meant. Give each row a unique key that is made before the first try. In Java, `otel.instrumentation.jdbc.experimental.transaction.enabled` gives a COMMIT its span. Beside Knex or Prisma, the instrumentation of the driver does.',
 } as const;
 
 export type Gap = keyof typeof GAP_CURES;

@@ -97,7 +97,7 @@ export function spansOf(roots) {
   const spans = [];
   let [now, ids] = [0, 0];
   function add(
-    { kind, attributes, name = 'span', scope, error, links, inside = [], gap = 100 },
+    { kind, attributes, name = 'span', scope, error, links, events, inside = [], gap = 100 },
     traceId,
     parentSpanId,
   ) {
@@ -118,6 +118,7 @@ export function spansOf(roots) {
       endTimeUnixNano: nanoseconds(now),
       attributes: keyValues(attributes).filter(({ value }) => Object.values(value)[0] !== undefined),
       links,
+      events,
       status: error === undefined ? undefined : { code: 2, message: error },
     });
   }

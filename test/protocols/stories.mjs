@@ -151,6 +151,8 @@ const MESSAGING = [
   story('it only retries itself', QUIET, ...times(3, () => job('m1', task(drawn(0))))),
   story('it names each task that it calls', QUIET, ...times(2, (run) => job('m1', task(`page-${run}`)))),
   inTrace('it calls many', QUIET, ...times(4, (at) => task(drawn(at)))),
+  story('BullMQ adds a job in each run', RAN_TWICE, job('m1', bull('2')), job('m1', bull('3'))),
+  story('its deduplication drops the second', QUIET, job('m1', bull('2')), job('m1', bull('2'))),
   story('each run acks', QUIET, ...times(2, () => job('m1', publish({}, { kind: 3, name: 'basic.ack' })))),
   story('one message id in each run', QUIET, ...times(2, () => job('m1', publish(withId('a'))))),
   story(
@@ -382,6 +384,29 @@ const DATABASE = [
     QUIET,
     ...reruns(...transaction(commit, 'SAVEPOINT a', INSERT, 'ROLLBACK TO SAVEPOINT a')),
   ),
+  story(
+    'which leaves what came before',
+    RAN_TWICE,
+    ...reruns(...transaction(commit, INSERT, 'SAVEPOINT a', CLAIM, 'ROLLBACK TO a')),
+  ),
+  story(
+    'but not before an inner one',
+    QUIET,
+    ...reruns(...transaction(commit, 'SAVEPOINT a', INSERT, 'SAVEPOINT b', 'ROLLBACK TO a')),
+  ),
+  story('each run commits two rows, as a loop that resumes does', MAYBE_RAN_TWICE, ...reruns(sql(INSERT), sql(INSERT))),
+  story('each run claims its row first', MAYBE_RAN_TWICE, ...reruns(...transaction(commit, CLAIM, INSERT))),
+  story(
+    "Knex's spans show no transaction",
+    MAYBE_RAN_TWICE,
+    ...reruns(sql(INSERT, { scope: '@opentelemetry/instrumentation-knex' })),
+  ),
+  story("Prisma's show no failure", MAYBE_RAN_TWICE, ...reruns(sql(INSERT, { scope: 'prisma' }), commit)),
+  story(
+    "but the driver's within them do",
+    RAN_TWICE,
+    ...reruns(sql(INSERT, { scope: 'prisma', inside: [sql(INSERT)] })),
+  ),
   story('it deletes its rows first', QUIET, ...reruns(sql('DELETE FROM payouts WHERE batch = $1'), sql(INSERT))),
   story(
     'it logs and counts its tries',
@@ -461,6 +486,19 @@ const retrying = (reason, ...inside) => ({
   ...job('m1', ...inside),
   attributes: { ...job('m1').attributes, 'celery.retry.reason': reason },
 });
+const THROWN = { events: [{ name: 'exception' }] };
+const bullJob = (work, details) => ({
+  kind: 5,
+  attributes: { 'bullmq.job.id': 'sync-7' },
+  inside: [work],
+  sender: 1,
+  ...details,
+});
+const activity = (id, run, ...inside) => ({
+  ...trace(...inside),
+  name: 'RunActivity:pay',
+  attributes: { temporalActivityId: id, run_id: run },
+});
 const lostPay = pay('a', { 'http.response.status_code': 502 });
 const lostUnderKey = pay('a', { ...withKey, 'http.response.status_code': 504 });
 const get = (path) =>
@@ -476,12 +514,16 @@ const RERUNS = [
     pay(),
   ),
   story('a record is read again', RAN_TWICE, ...records(inPartition(0, 'a'), inPartition(0, 'a'))),
-  story('with no group in sight it may be two groups', MAYBE_RAN_TWICE, ...records(inPartition(0), inPartition(0))),
+  story(
+    'with no group in sight it may be two groups',
+    MAYBE_RAN_TWICE,
+    ...times(2, () => record(inPartition(0), unseenPay)),
+  ),
   story(
     'unless the first failed',
     RAN_TWICE,
-    { ...record(inPartition(0), pay()), error: '' },
-    record(inPartition(0), pay()),
+    { ...record(inPartition(0), unseenPay), error: '' },
+    record(inPartition(0), unseenPay),
   ),
   story(
     'a task retries after an error',
@@ -502,9 +544,24 @@ const RERUNS = [
     ...times(2, () => ({
       kind: 5,
       attributes: { ...inPartition(0), 'messaging.message.id': 'orders.0.7' },
-      inside: [pay()],
+      inside: [unseenPay],
     })),
   ),
+  story('a BullMQ job throws and runs again', RAN_TWICE, bullJob(unseenPay, THROWN), bullJob(unseenPay)),
+  story('it may have gone on to its next step', MAYBE_RAN_TWICE, bullJob(unseenPay), bullJob(unseenPay)),
+  story('unless that step sends the same', RAN_TWICE, bullJob(pay()), bullJob(pay())),
+  story(
+    'in another trace its id may be reused',
+    MAYBE_RAN_TWICE,
+    ...times(2, () => bullJob(pay(), { sender: undefined })),
+  ),
+  story('a Temporal activity pays in each try', RAN_TWICE, ...times(2, () => activity('1', 'r1', pay()))),
+  story('its payload is unseen', MAYBE_RAN_TWICE, ...times(2, () => activity('1', 'r1', unseenPay))),
+  story('it may poll', MAYBE_RAN_TWICE, ...times(2, () => activity('1', 'r1', write('/exports/check')))),
+  story('it resends a lost write', RESENT, activity('1', 'r1', lostPay), activity('1', 'r1', pay())),
+  story('a workflow runs it twice', QUIET, activity('1', 'r1', pay()), activity('2', 'r1', pay())),
+  story('or continues as new', QUIET, activity('1', 'r1', pay()), activity('1', 'r2', pay())),
+  story('two groups that send the same repeat it all the same', RAN_TWICE, ...records(inPartition(0), inPartition(0))),
   story('its offset in another partition', QUIET, ...records(inPartition(0), inPartition(1))),
   story('by another group', QUIET, ...records(inPartition(0, 'a'), inPartition(0, 'b'))),
   story('an offset with no partition names nothing', QUIET, ...records({}, {})),

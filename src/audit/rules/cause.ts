@@ -17,8 +17,9 @@ import {
   requestsDiffer,
   startedDuring,
 } from '../../model/comparison.js';
-import { isDeclaredByUser, isKnownByPublisher, isOnlyAlike } from '../../model/declaration.js';
+import { isDeclaredByUser, isKnownByPublisher, isOnlyAlike, type RunCaveat } from '../../model/declaration.js';
 import { extend, traceKey } from '../index-key.js';
+import { isOnceOnly } from '../linking/across-traces.js';
 import type { Partition } from '../partition.js';
 import { isSameSubject } from '../resources.js';
 import { scopeKey } from '../scope.js';
@@ -79,17 +80,28 @@ export function mayBeSiblings(first: Attempt, second: Attempt, partition: Partit
   );
 }
 
-/** Why two runs that were joined by their message may be two pieces of work. */
+const RUN_DOUBTS: Record<RunCaveat, string> = {
+  subscriber: 'the consumer group or queue of each run, so these may be two subscribers to one message',
+  continued: 'whether the job, which had not failed, went on with its next step',
+  reusable: 'whether the job, which had not failed, went on with its next step or was queued anew',
+  activity: 'whether the activity is retried in order to poll, or goes on from its last heartbeat',
+};
+
+function overcomes(caveat: RunCaveat, first: Attempt, second: Attempt, partition: Partition): boolean {
+  const isEqual = areSeenEqual(first, second);
+  if (caveat === 'activity') return !succeeded(first) || (isEqual && isOnceOnly(second));
+  // The runs of one job carry the trace in which it was queued.
+  const mayBeQueuedAnew = caveat === 'reusable' && first.traceId !== second.traceId;
+  return (isEqual && !mayBeQueuedAnew) || partition.rootFailed(first, second.start);
+}
+
+/** Why two runs that were joined by their message or job may be two pieces of work. */
 export function doubtAboutRuns(first: Attempt, second: Attempt, partition: Partition): string | undefined {
   if (!areReruns(first, second)) return undefined;
-  if (first.declaration?.caveat === 'subscriber' && !partition.rootFailed(first, second.start))
-    return 'the consumer group or queue of each run, so these may be two subscribers to one message';
-  if (areSeenEqual(first, second)) return undefined;
-  if (first.declaration?.caveat === 'continued')
-    return 'whether the task, which asked to run again without an error, went on with other arguments';
-  return isKnownByPublisher(second)
-    ? 'a message id, without which the second may be for another message from the same sender'
-    : undefined;
+  if (isKnownByPublisher(second) && !areSeenEqual(first, second))
+    return 'a message id, without which the second may be for another message from the same sender';
+  const caveat = first.declaration?.caveat;
+  return caveat && !overcomes(caveat, first, second, partition) ? RUN_DOUBTS[caveat] : undefined;
 }
 
 /** A later step that failed and was not retried by itself, so that the steps before it ran again. */

@@ -1,12 +1,13 @@
 // The verdicts of `unsafe-retry` and `duplicate-execution` on a database's statements.
 
-import { type Attempt, READS_WATCHED_MS, succeeded } from '../../model/attempt.js';
+import { type Attempt, hidesTransaction, READS_WATCHED_MS, succeeded } from '../../model/attempt.js';
 import { areDeclaredReruns, CLOCK_ERROR_MS, CLOSING_LAG_MS, comparePayloads } from '../../model/comparison.js';
 import { servesCopy } from '../../model/declaration.js';
 import { duration } from '../../model/wording.js';
 import type { Partition } from '../partition.js';
 import { statementsKey } from '../statements/journal.js';
 import { type Repeat, repeatsIn } from '../statements/repeats.js';
+import type { Commit } from '../statements/transactions.js';
 import { doubtAboutAge, doubtAboutRuns, NO_CAUSE } from './cause.js';
 import { mayBeTwoItems, wentOnAsLoop } from './first-of-loop.js';
 import { describePair } from './pairs.js';
@@ -24,16 +25,20 @@ function wasReplaced(repeat: Repeat): boolean {
   return touchesTable(repeat, ({ request }) => request.name === 'DELETE' || request.name === 'TRUNCATE');
 }
 
+/** Whether a transaction has a statement by which it can tell that it has run before. */
+function claimsItsWork({ statements }: Commit): boolean {
+  return statements.some(({ request }) => request.key || request.caveat === 'conditional');
+}
+
 /** Whether the program had a way to learn that the lost write had not been committed. */
 function wasChecked({ first, second, between }: Repeat): boolean {
   const hasSameId = second.write.request.caveat === 'own-id' && comparePayloads(first.write, second.write) === 'same';
-  const isGuarded = second.commit.statements.some(({ request }) => request.key || request.caveat === 'conditional');
   // Any row that was added or set shows the whole transaction. A balance does not show one increment.
   const showing = second.commit.statements.filter((other) => isInsert(other) || other.request.effect === 'idempotent');
   const wasRead = between.some(
     ({ request }) => request.effect === 'read' && showing.some((other) => other.request.resource === request.resource),
   );
-  return hasSameId || isGuarded || wasRead;
+  return hasSameId || claimsItsWork(second.commit) || wasRead;
 }
 
 function mayBeNextRow({ first, second }: Repeat, partition: Partition): boolean {
@@ -42,12 +47,13 @@ function mayBeNextRow({ first, second }: Repeat, partition: Partition): boolean 
 }
 
 function mayBeRolledBack({ first: { write, commit } }: Repeat): boolean {
-  return write.request.caveat === 'transaction' && commit.closer === write;
+  return hidesTransaction(write.request) && commit.closer === write;
 }
 
 function doubtAboutStatement(repeat: Repeat): string | undefined {
   const { request } = repeat.second.write;
   if (request.effectGuessed) return 'whether running it again does any harm';
+  if (request.caveat === 'failure') return "whether both succeeded, which the database driver's own spans would show";
   if (mayBeRolledBack(repeat)) return 'whether the first was rolled back, since its transaction may have had no spans';
   return undefined;
 }
@@ -88,6 +94,9 @@ function doubtAboutRerun(repeat: Repeat): string | undefined {
     return 'whether the two rows have different keys, and are both meant';
   if (servesCopy(second.write)) return NO_CAUSE;
   if (differInValues(repeat)) return 'whether the second, whose values differ, does the same thing';
+  const mayGoOn = repeat.isOneOfSeveral || claimsItsWork(second.commit);
+  if (mayGoOn && comparePayloads(first.write, second.write) !== 'same')
+    return 'whether the second run skipped what was done, and went on with the next rows';
   const mayBeUndone = !isInsert(second.write) && touchesTable(repeat, ({ request }) => request.effect === 'write');
   return mayBeUndone ? 'whether another statement in between took the first back' : undefined;
 }

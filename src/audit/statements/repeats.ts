@@ -30,6 +30,8 @@ export interface Repeat {
   between: Attempt[];
   /** The step whose failure made a run start again. */
   failedStep?: Attempt;
+  /** The first run committed this statement more than once, as a loop does. */
+  isOneOfSeveral?: boolean;
 }
 
 function isSameStatement(a: Attempt, b: Attempt): boolean {
@@ -116,6 +118,12 @@ function madeByEarlierRun(
   return ours.length === theirs.length && isWhole && !stoppedHalfway ? first : undefined;
 }
 
+function isOneOfSeveral({ write, commit }: Committed, { commits }: Journal): boolean {
+  return committedLike(write, commits).some(
+    (other) => other.commit !== commit && other.write.declaration?.run === write.declaration?.run,
+  );
+}
+
 function statementsBetween(first: Committed, second: Committed, ...journals: Journal[]): Attempt[] {
   const ran = journals.flatMap(({ statements }) => statements);
   return [...new Set([...ran, ...second.commit.statements])].filter(
@@ -170,7 +178,12 @@ function findRepeats(partition: Partition): Repeat[] {
     const earlier = journalOfEarlierRun(write, partition);
     const first = earlier && madeByEarlierRun(second, own, earlier.journal, earlier.run);
     return first && !mayBeSiblings(first.write, write, partition)
-      ? { first, second, between: statementsBetween(first, second, earlier.journal, own) }
+      ? {
+          first,
+          second,
+          isOneOfSeveral: isOneOfSeveral(first, earlier.journal),
+          between: statementsBetween(first, second, earlier.journal, own),
+        }
       : (afterFailedStep(second, own, partition) ?? []);
   });
   // With no BEGIN a write is judged as it runs, unless its first run shows that a COMMIT will follow.

@@ -1,7 +1,7 @@
 // Groups the statements of a journal by what was committed together. Spans do not name their connection, so where
 // transactions overlap, this errs towards taking a statement for rolled back.
 
-import { type Attempt, failed, mayHaveExecuted, succeeded } from '../../model/attempt.js';
+import { type Attempt, failed, mayHaveExecuted, SAVEPOINT, succeeded } from '../../model/attempt.js';
 import { CLOCK_ERROR_MS, sameUrl } from '../../model/comparison.js';
 import { actionIdOf } from '../../model/declaration.js';
 import type { IndexKey } from '../index-key.js';
@@ -61,6 +61,12 @@ function begun(open: Open | undefined): Open {
   return { ...open, count: open.count + 1, overlapped: true };
 }
 
+/** What a `ROLLBACK TO` leaves. With its savepoint out of sight, that is nothing. */
+function beforeSavepoint(statements: Attempt[], { request: { query } }: Attempt): Attempt[] {
+  const at = statements.findLastIndex(({ request }) => request.name === SAVEPOINT && request.query === query);
+  return statements.slice(0, at + 1);
+}
+
 function group(attempts: Attempt[]): Journal {
   const statements: Attempt[] = [];
   const commits: Commit[] = [];
@@ -91,7 +97,7 @@ function group(attempts: Attempt[]): Journal {
     } else if (!open) {
       commit(loose, attempt);
     } else if (step === 'ROLLBACK TO') {
-      open.statements = [];
+      open.statements = open.overlapped ? [] : beforeSavepoint(open.statements, attempt);
     } else {
       open.isSpoilt ||= open.overlapped && !(step === 'COMMIT' && succeeded(attempt));
       if (open.count === 1 && !open.isSpoilt) commit(open.statements, attempt);

@@ -1,6 +1,6 @@
 // The statements that a database client runs.
 
-import { type RequestFacts, routeOfResource } from '../../model/attempt.js';
+import { type Caveat, type RequestFacts, routeOfResource } from '../../model/attempt.js';
 import { Memo } from '../../model/memo.js';
 import { type Attributes, routinePattern, type SpanView } from '../../model/span-view.js';
 import type { StampedEvidence } from '../../model/stamp.js';
@@ -22,7 +22,7 @@ import {
   STATEMENT_ATTRIBUTES,
   TRANSACTION_SPAN,
 } from '../providers/databases.js';
-import { HIDES_TRANSACTIONS } from '../providers/instrumentations.js';
+import { HIDES_FAILURES, HIDES_TRANSACTIONS } from '../providers/instrumentations.js';
 import { keyValueStatement, plainStatement, type Statement, sqlStatement } from './statement.js';
 
 const METHOD = 'DB';
@@ -92,9 +92,11 @@ function namespaceOf(attributes: Attributes, hasher: Hasher): string {
   return memo.get(name) ?? memo.set(name, hasher.hash('caller', name));
 }
 
-/** With no system named, a step of a transaction has no attribute by which to know it. */
-function hidesTransactions({ scope = '' }: SpanView, system: string): boolean {
-  return !system || (HIDES_TRANSACTIONS.test(scope) && !KEY_VALUE_SYSTEM.test(system));
+/** What a write's instrumentation leaves open. */
+function caveatOf({ scope = '' }: SpanView, system: string): Caveat | undefined {
+  if (HIDES_FAILURES.test(scope)) return 'failure';
+  // With no system named, a step of a transaction has no attribute by which to know it.
+  return !system || (HIDES_TRANSACTIONS.test(scope) && !KEY_VALUE_SYSTEM.test(system)) ? 'transaction' : undefined;
 }
 
 function describe(span: SpanView, { hasher, readWatch }: Projector, isOpen: boolean): StampedEvidence | undefined {
@@ -106,7 +108,7 @@ function describe(span: SpanView, { hasher, readWatch }: Projector, isOpen: bool
   if (!statement) return undefined;
   const { verb, resource, effect } = statement;
   // A session's settings, and a step of a transaction, have no table.
-  const isSetting = effect === 'harmless' && !/^(BEGIN|COMMIT|ROLLBACK)/.test(verb);
+  const isSetting = effect === 'harmless' && !/^(BEGIN|COMMIT|ROLLBACK|SAVEPOINT)/.test(verb);
   if ((isSetting && !isError) || (effect === 'read' && isPassedOver())) return undefined;
 
   const system = systemOf(attributes);
@@ -128,7 +130,7 @@ function describe(span: SpanView, { hasher, readWatch }: Projector, isOpen: bool
     invocation: undefined,
     resendCount: undefined,
     client: undefined,
-    caveat: isWrite && hidesTransactions(span, system) ? 'transaction' : statement.caveat,
+    caveat: (isWrite ? caveatOf(span, system) : undefined) ?? statement.caveat,
   };
   if (isWrite) addValues(request, statement, span, hasher);
   const response = onlyPrepares ? responseWith('not_sent', 'connect') : responseOf(span, DATABASE_ERRORS, false);

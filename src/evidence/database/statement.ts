@@ -1,6 +1,6 @@
 // What the text of a statement says. Of that text, only its verb and the name of its table stay readable.
 
-import type { Caveat, Effect, Hash } from '../../model/attempt.js';
+import { type Caveat, type Effect, type Hash, SAVEPOINT } from '../../model/attempt.js';
 import { Memo } from '../../model/memo.js';
 import type { Hasher } from '../hasher.js';
 import { readableName } from '../payload/named-operation.js';
@@ -95,10 +95,14 @@ function workOut(text: string, hasher: Hasher): Statement | null {
   });
   const shape = marked.replace(/[[\]]/g, '').replace(/\s+/g, ' ').trim().toLowerCase();
   const step = TRANSACTION_STATEMENTS.find(([form]) => form.test(shape.replace('#', literals[0] ?? '')))?.[1];
-  if (step) return { ...plainStatement(step, 'harmless'), literals };
+  const marker = step ?? (shape.startsWith('savepoint ') ? SAVEPOINT : undefined);
+  if (marker) {
+    const savepoint = marker === SAVEPOINT || marker === 'ROLLBACK TO' ? /(\S+?) ?;?$/.exec(shape)?.[1] : undefined;
+    return { ...plainStatement(marker, 'harmless'), shape: savepoint ? hasher.hash('query', savepoint) : '', literals };
+  }
   const stated = LEAVES_NOTHING.test(shape) ? 'harmless' : sqlEffect(text.replace(/\[(\w+)\]/g, '$1'));
   if (!stated)
-    return /^(set|reset|discard|deallocate|listen|unlisten|lock|fetch|close|prepare)\b/.test(shape)
+    return /^(set|reset|discard|deallocate|listen|unlisten|lock|fetch|close|prepare|release)\b/.test(shape)
       ? { ...plainStatement('SET', 'harmless'), literals }
       : null;
 

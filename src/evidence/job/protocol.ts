@@ -1,15 +1,18 @@
 // Spans that say which business action the requests below them belong to.
 
 import { ATTRIBUTE } from '../../model/attribute-names.js';
-import type { Declaration } from '../../model/declaration.js';
+import type { Declaration, RunCaveat } from '../../model/declaration.js';
 import { placeOf } from '../../model/facts.js';
 import { type Attributes, SPAN_KIND, type SpanView } from '../../model/span-view.js';
 import type { Hasher } from '../hasher.js';
 import { attributeText, headersOf, urlOf } from '../http/conventions.js';
 import { linkedMessagesOf } from '../messaging/batch.js';
+import { hasOwnJobId } from '../messaging/protocol.js';
 import { processesMessages, receivesMessages } from '../messaging/receipt.js';
 import type { Protocol } from '../protocol.js';
 import {
+  ACTIVITY,
+  BULLMQ_JOB_ID,
   CONSUMER_GROUPS,
   INVOCATION_IDS,
   JOB_IDS,
@@ -47,8 +50,9 @@ function onlyMessageOf(span: JobSpan): string | undefined {
 
 const isFromExchange = (attributes: Attributes) => attributes['messaging.system'] === EXCHANGES.system;
 
-function caveatOf({ attributes }: JobSpan): Declaration['caveat'] {
+function caveatOf({ attributes }: JobSpan): RunCaveat | undefined {
   const { attribute, value } = RETRY_WITHOUT_ERROR;
+  if (BULLMQ_JOB_ID in attributes) return hasOwnJobId(attributes) ? 'reusable' : 'continued';
   if (value.test(attributeText(attributes, attribute) ?? '')) return 'continued';
   const lacksGroup =
     attributeText(attributes, ...PARTITIONS) !== undefined && !attributeText(attributes, ...CONSUMER_GROUPS);
@@ -72,6 +76,25 @@ function publisherOf(span: JobSpan, hasher: Hasher): Declaration | undefined {
   return { id: hasher.hash('job', JSON.stringify(address)), run: spanId, source: 'publish' };
 }
 
+function activityOf({ attributes, name, spanId }: JobSpan, hasher: Hasher): Declaration | undefined {
+  if (!name?.startsWith(ACTIVITY.name)) return undefined;
+  const [id, run] = [ACTIVITY.ids, ACTIVITY.runs].map((names) => attributeText(attributes, ...names));
+  return id && run
+    ? { id: hasher.hash('job', `${run} ${id}`), run: spanId, source: 'job', caveat: 'activity' }
+    : undefined;
+}
+
+/** Whether the work of a local root ended in an error. */
+export function runFailed({
+  isError,
+  attributes,
+  events,
+}: Pick<SpanView, 'isError' | 'attributes' | 'events'>): boolean {
+  return (
+    isError || (events.length > 0 && BULLMQ_JOB_ID in attributes && events.some(({ name }) => name === 'exception'))
+  );
+}
+
 /** `undefined` unless the span processes one message, runs one job or function, or is a guarded call. */
 export function declarationOf(span: JobSpan, hasher: Hasher): Declaration | undefined {
   const { attributes, spanId } = span;
@@ -83,14 +106,18 @@ export function declarationOf(span: JobSpan, hasher: Hasher): Declaration | unde
     return { id: hash, run: spanId, source: 'job', caveat: caveatOf(span) };
   }
   const invocation = attributeText(attributes, ...INVOCATION_IDS);
-  return invocation === undefined ? publisherOf(span, hasher) : deliveryOf(invocation, '', spanId, hasher);
+  if (invocation !== undefined) return deliveryOf(invocation, '', spanId, hasher);
+  return activityOf(span, hasher) ?? publisherOf(span, hasher);
 }
 
 export const job: Protocol = {
   marks: [
     { name: MESSAGE_ID, kinds: [SPAN_KIND.internal, SPAN_KIND.server] },
     ...[...JOB_IDS, ...OFFSETS].map((name) => ({ name, kinds: [SPAN_KIND.consumer] })),
-    ...INVOCATION_IDS.map((name) => ({ name, kinds: [SPAN_KIND.internal, SPAN_KIND.server, SPAN_KIND.consumer] })),
+    ...[...INVOCATION_IDS, ...ACTIVITY.ids].map((name) => ({
+      name,
+      kinds: [SPAN_KIND.internal, SPAN_KIND.server, SPAN_KIND.consumer],
+    })),
   ],
   factOf(span, kind, { hasher }) {
     if (kind === SPAN_KIND.client || kind === SPAN_KIND.producer) return undefined;

@@ -10,7 +10,7 @@ import type { Projector } from '../projector.js';
 import { outgoingCalls } from '../protocol.js';
 import { FIFO_DESTINATION } from '../providers/keys.js';
 import {
-  DRAWN_ID,
+  DRAWN_IDS,
   HARMLESS_DESTINATION,
   ID_FOR_EACH_SEND,
   MESSAGE_ADDRESS,
@@ -47,8 +47,16 @@ function methodOf(attributes: Attributes): string | undefined {
 }
 
 /** BullMQ numbers its jobs, and drops one whose id the application chose and has used before. */
-function hasOwnJobId(attributes: Attributes): boolean {
+export function hasOwnJobId(attributes: Attributes): boolean {
   return /\D/.test(attributeText(attributes, 'bullmq.job.id') ?? '');
+}
+
+function drawnIdOf(attributes: Attributes): string | undefined {
+  for (const { attribute, beside, value } of DRAWN_IDS) {
+    const id = beside in attributes ? attributeText(attributes, attribute) : undefined;
+    if (id && value.test(id)) return id;
+  }
+  return undefined;
 }
 
 function namesTransaction(attributes: Attributes): boolean {
@@ -79,14 +87,16 @@ function describe(span: SpanView, { hasher }: Projector, isOpen: boolean): Stamp
     request.caveat = namesTransaction(attributes) ? 'named-transaction' : 'transaction';
 
   // An id that the application chose names the message, and lets its consumers drop a copy.
-  const id = ID_FOR_EACH_SEND.test(system)
-    ? undefined
-    : attributeText(attributes, 'messaging.message.id', 'messaging.message_id');
+  const drawn = drawnIdOf(attributes);
+  const id =
+    drawn ??
+    (ID_FOR_EACH_SEND.test(system)
+      ? undefined
+      : attributeText(attributes, 'messaging.message.id', 'messaging.message_id'));
   if (id !== undefined) {
     const hash = hasher.hash('key', `${resource} ${request.query} ${id}`);
-    const isDrawn = DRAWN_ID.beside in attributes && DRAWN_ID.value.test(id);
-    request.key = { hash, kind: isDrawn ? 'uncertain' : 'reference', protects: 'always' };
-    if (!isDrawn) request.payload = hash;
+    request.key = { hash, kind: drawn ? 'uncertain' : 'reference', protects: 'always' };
+    if (!drawn) request.payload = hash;
   }
   return evidenceOf(span, hasher, request, responseOf(span, MESSAGING_ERRORS, isOpen));
 }

@@ -12,9 +12,15 @@ export const RETRIES_INSIDE_SPAN: readonly { scope: RegExp; gap: Gap }[] = [
   { scope: /^opentelemetry\.instrumentation\.redis$|instrumentation-ioredis$/, gap: 'retries-in-redis' },
 ];
 
-/** Those of Python, Java, .NET and PHP trace statements, and by default not the calls that open and close a transaction. asyncpg sends those as statements. */
+/**
+ * Those of Python, Java, .NET, PHP and Knex trace statements, and by default not the calls that open and close a transaction.
+ * asyncpg sends its steps as statements.
+ */
 export const HIDES_TRANSACTIONS =
-  /^(opentelemetry\.instrumentation\.(?!asyncpg)|io\.opentelemetry\.|OpenTelemetry\.Instrumentation\.|Npgsql|MySqlConnector)/;
+  /^(opentelemetry\.instrumentation\.(?!asyncpg)|io\.opentelemetry\.|OpenTelemetry\.Instrumentation\.|Npgsql|MySqlConnector|@opentelemetry\/instrumentation-knex$)/;
+
+/** Prisma's spans show no BEGIN and no savepoint, and end without an error when their statement fails. */
+export const HIDES_FAILURES = /^prisma$/;
 
 /** Client spans that only find, open or prepare something. */
 export const CONNECTION_SPAN =

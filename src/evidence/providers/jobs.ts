@@ -1,13 +1,15 @@
 // How the span of a job, a message or a function names its work, so that a second run can be told.
 
 export const MESSAGE_ID = 'messaging.message.id';
+/** BullMQ runs a job again for each of its steps, and frees its id once it is removed. A failure sets no status. */
+export const BULLMQ_JOB_ID = 'bullmq.job.id';
 export const BATCH_SIZE = 'messaging.batch.message_count';
 
 /** Each stays the same when a message is redelivered or a job is run again. */
 export const JOB_IDS = [
   MESSAGE_ID,
   'messaging.message_id',
-  'bullmq.job.id',
+  BULLMQ_JOB_ID,
   'messaging.masstransit.message_id',
   'nservicebus.message_id',
 ];
@@ -49,6 +51,13 @@ export const CONSUMER_GROUPS = [
 
 /** Celery keeps a task's id when it retries, also with new arguments. After an error, the reason goes on to quote it. */
 export const RETRY_WITHOUT_ERROR = { attribute: 'celery.retry.reason', value: /^Retry (in [\d.]+s|at [\d :.+-]+)$/ };
+
+/** Temporal tries an activity again under its id, which counts within one run of a workflow. Source: its SDKs' interceptors. */
+export const ACTIVITY = {
+  name: 'RunActivity',
+  ids: ['temporalActivityID', 'temporalActivityId'],
+  runs: ['temporalRunID', 'run_id'],
+};
 
 /** A platform that invokes a function again for one event keeps this id. */
 export const INVOCATION_IDS = ['faas.invocation_id', 'faas.execution'];

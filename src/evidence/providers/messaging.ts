@@ -19,8 +19,13 @@ export const ACKNOWLEDGEMENT = /^DeleteMessage(Batch)?$/;
 /** Systems in which the broker makes an id for each send, so that a copy has another. */
 export const ID_FOR_EACH_SEND = /sqs|sns|pubsub|jms|activemq|pulsar|redis|bullmq/i;
 
-/** Celery draws a task's id for each call, unless the application gives one or the task is retrying itself. */
-export const DRAWN_ID = { beside: 'celery.action', value: /^[\da-f]{8}-[\da-f]{4}-4[\da-f-]{21}$/ };
+/** Ids that a queue draws for each new task. Two sends get the same one only if they are for one task. */
+export const DRAWN_IDS: readonly { attribute: string; beside: string; value: RegExp }[] = [
+  // A task that retries itself keeps its id.
+  { attribute: 'messaging.message.id', beside: 'celery.action', value: /^[\da-f]{8}-[\da-f]{4}-4[\da-f-]{21}$/ },
+  // An add that `deduplication` drops gets the number of the job that is there.
+  { attribute: 'bullmq.job.id', beside: 'bullmq.queue.name', value: /^\d+$/ },
+];
 
 /** Systems whose producers can send in a transaction that has no spans. */
 export const TRANSACTIONAL_SYSTEM = /kafka|jms|activemq/i;
@@ -46,6 +51,7 @@ export const MESSAGE_ADDRESS = [
   'messaging.kafka.message_key',
   'messaging.gcp_pubsub.message.ordering_key',
   'celery.task_name',
+  'bullmq.job.name',
 ];
 
 export const MESSAGING_ERRORS: readonly ErrorSign[] = [

@@ -8,6 +8,7 @@ import { listenToRequests, listenToStreams } from '../../capture/install.js';
 import { hasPropagator } from '../../capture/pairing.js';
 import { slotsOf } from '../../capture/slot.js';
 import { roleOf } from '../../evidence/http/header-roles.js';
+import { runFailed } from '../../evidence/job/protocol.js';
 import { processesMessages, receiptOf } from '../../evidence/messaging/receipt.js';
 import { Projector } from '../../evidence/projector.js';
 import { type Attempt, failed, type InnerCall, isRemote } from '../../model/attempt.js';
@@ -316,14 +317,14 @@ export class RetryAuditProcessor {
     const { span, waiting } = root;
     if (!span || !waiting) return;
     const end = endTime === undefined ? Math.max(Date.now(), preciseNow()) : epochMilliseconds(endTime);
-    if (waiting.calls.size || waiting.hasUnsettled || span.status.code === SpanStatusCode.ERROR) {
+    const { attributes, events, status } = span;
+    const isError = runFailed({ attributes, events, isError: status.code === SpanStatusCode.ERROR });
+    if (waiting.calls.size || waiting.hasUnsettled || isError) {
       this.#calls.announceAll(root);
       this.#catchUp();
       const now = performance.now();
-      this.#auditor.add(
-        rootOf(viewOf(span, end), span.kind === SpanKind.SERVER || span.kind === SpanKind.CONSUMER),
-        now,
-      );
+      const isInbound = span.kind === SpanKind.SERVER || span.kind === SpanKind.CONSUMER;
+      this.#auditor.add(rootOf(viewOf(span, end), isInbound, isError), now);
       this.#report(this.#auditor.advance(now));
     }
     root.endedAt(end);
