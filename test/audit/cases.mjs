@@ -12,6 +12,15 @@ const fresh = (n, core = 'core') => ({ payload: `sent at ${n}`, core, envelope: 
 const reference = (hash) => ({ key: { hash, kind: 'reference', protects: 'always' } });
 export const loop = (results, gap, details) =>
   results.map((result, n) => a(n * (10 + gap), n * (10 + gap) + 10, result, details));
+const FOR_ONE_ORDER = { core: 'order-1', envelope: '*:' };
+const underOwnKeys = (both, second) => [
+  a(0, 300, 200, { key: 'k1', ...both }),
+  a(30, 330, 200, { key: 'k2', trace: 'b', ...both, ...second }),
+];
+const refusedItems = (count, details = () => {}) =>
+  Array.from({ length: count }, (_, n) =>
+    a(100 * n, 100 * n + 10, 429, { ...wait(60_000), payload: `item ${n}`, ...details(n) }),
+  );
 /** A keyed write whose answer names a resource. `place` is where in the answer the id stood. */
 function created(start, id, { status = 201, place = 'inbody', took = 10, ...details } = {}) {
   const attempt = a(start, start + took, status, { key: 'k', ...details });
@@ -246,6 +255,9 @@ export const CASES = {
     ['a hedge whose first copy is dropped', [a(0, 600, 'abort'), a(200, 590, 200)], ['concurrent-duplicate#2']],
     ['two quick copies launched together', [a(0, 6, 409), a(0.3, 7, 200)], ['concurrent-duplicate#2?']],
     ['a shared key', [a(0, 1000, 200, { key: 'k' }), a(500, 510, 409, { key: 'k' })], []],
+    ['two traces under keys of their own', underOwnKeys(), []],
+    ['that pay one order', underOwnKeys(FOR_ONE_ORDER), ['concurrent-duplicate#2?']],
+    ['with two cards', underOwnKeys(FOR_ONE_ORDER, { payload: 'another card' }), []],
     ['a fan-out of different payloads', [a(0, 100, 200), a(1, 90, 200, { payload: 'other' })], []],
     ['equal reads', [a(0, 100, 200, GET), a(1, 90, 200, GET)], []],
   ],
@@ -400,6 +412,16 @@ export const CASES = {
     ['a timer that fires just early', [a(0, 10, 429, wait(1000)), a(1005, 1010, 200)], []],
     ['a wait measured from the Date header', [a(0, 10, 429, wait(2000, { coarseWait: true })), a(1100, 1110, 200)], []],
     ['another request during the wait', [a(0, 10, 429, wait(1000)), a(20, 30, 200, { payload: 'other' })], []],
+    ['a loop that goes on with its next items', refusedItems(6), ['retry-after-ignored#4?']],
+    ['one that tries only three', refusedItems(3), []],
+    ['items that are each told a time of their own', refusedItems(6, (n) => wait(60_000 * (n + 1))), []],
+    ['items of separate traces', refusedItems(6, (n) => ({ trace: `${n + 1}` })), []],
+    ['items of separate callers', refusedItems(6, (n) => ({ caller: `caller ${n}` })), []],
+    [
+      'items that were sent together',
+      [0, 1, 2, 3].map((n) => a(n, 50 + n, 429, { ...wait(60_000), payload: `item ${n}` })),
+      [],
+    ],
     ['a Retry-After on a 200', loop([200, 200], 5, { ...GET, ...wait(1000) }), []],
     [
       'two equal reads that each wait their own time',

@@ -1,6 +1,6 @@
 // When an equal request in another trace continues an operation. Most do not, so each condition is narrow.
 import { ONCE_ONLY_ROUTE } from '../../evidence/providers/effects.js';
-import { type Attempt, EMPTY_PAYLOAD, isRequest, isWrite, succeeded } from '../../model/attempt.js';
+import { type Attempt, BY_REFERENCE, EMPTY_PAYLOAD, isRequest, isWrite, succeeded } from '../../model/attempt.js';
 import {
   earliestResend,
   haveOneCore,
@@ -39,7 +39,11 @@ function overlap(a: Attempt, b: Attempt): boolean {
 
 /** Events that differ only in their time are sent side by side all day. Two payments that differ so little are not. */
 function collide(a: Attempt, b: Attempt): boolean {
-  const areAlike = !requestsDiffer(a, b) || (haveOneCore(a, b) && isOnceOnly(b));
+  const isEqual = !requestsDiffer(a, b);
+  // Equal writes under keys of their own are two, unless they pay one order in one way.
+  const hasOwnKey = (b.request.key?.kind ?? 'generated') !== 'generated';
+  if (hasOwnKey && !(isEqual && b.request.envelope === BY_REFERENCE)) return false;
+  const areAlike = isEqual || (haveOneCore(a, b) && isOnceOnly(b));
   return areAlike && overlap(a, b) && !haveOwnIds(a, b);
 }
 
@@ -73,9 +77,8 @@ export function continuedAcrossTraces(partition: Partition): Operation | undefin
 
   if (equals.length >= ROUTINE_FROM || equals.some((operation) => wentThroughBefore(operation, attempt)))
     return undefined;
-  // Many users can ask a model or a tool the same thing at once, and equal orders under keys of their own are two.
-  const canCollide =
-    request.effect === 'write' && isRequest(attempt) && (request.key?.kind ?? 'generated') === 'generated';
+  // Many users can ask a model or a tool the same thing at once.
+  const canCollide = request.effect === 'write' && isRequest(attempt);
   return candidates.findLast(
     (operation) =>
       partition.inDoubt(operation, attempt).some((write) => startedAfter(attempt, write)) ||

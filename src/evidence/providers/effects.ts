@@ -13,6 +13,8 @@ export const PATH_EFFECTS: readonly { path: RegExp; effect: Effect }[] = [
   { path: /[/.:](heart_?beats?|ping|keep-?alive|health(check)?|poll|pull|status)$/i, effect: 'harmless' },
   // Datadog, InfluxDB and Prometheus keep one point for a series and a time.
   { path: /\/api\/v[12]\/(series|distribution_points|check_run|write)$/, effect: 'harmless' },
+  // A handler checks each delivery with its sender: PayPal's IPNs and webhooks, captchas, and App Store receipts.
+  { path: /\/cgi-bin\/webscr$|\/siteverify$|\/verify[-_]?(webhook[-_]?)?(signature|receipt)$/i, effect: 'harmless' },
   // Vault counts a renewed lease from now.
   { path: /\/(auth\/token\/renew(-self|-accessor)?|sys\/leases\/renew)$/, effect: 'harmless' },
   // An action that names a final state, such as Shopify's `inventory_levels/set.json`.
