@@ -461,11 +461,11 @@ const webhook = (id, gap, ...inside) => ({
   gap,
 });
 const deliveredTwice = (gap, first, second = first) => [webhook('e1', 1, ...first), webhook('e1', gap, ...second)];
-const atStripe = (status) =>
-  pay('a', { ...withKey, 'url.full': 'https://api.stripe.com/v1/payouts', 'http.response.status_code': status });
-const swept = (hours, first, second = 200) => [
+const atStripe = (status, digest = 'a') =>
+  pay(digest, { ...withKey, 'url.full': 'https://api.stripe.com/v1/payouts', 'http.response.status_code': status });
+const swept = (hours, first, second = 200, digest = 'a') => [
   trace(atStripe(first)),
-  { ...trace(atStripe(second)), gap: hours * HOUR },
+  { ...trace(atStripe(second, digest)), gap: hours * HOUR },
 ];
 const failing = (...calls) => ({ ...trace(...calls), error: 'crashed' });
 const receive = (attributes) =>
@@ -561,7 +561,11 @@ const RERUNS = [
   story('it resends a lost write', RESENT, activity('1', 'r1', lostPay), activity('1', 'r1', pay())),
   story('a workflow runs it twice', QUIET, activity('1', 'r1', pay()), activity('2', 'r1', pay())),
   story('or continues as new', QUIET, activity('1', 'r1', pay()), activity('1', 'r2', pay())),
-  story('two groups that send the same repeat it all the same', RAN_TWICE, ...records(inPartition(0), inPartition(0))),
+  story(
+    'equal payloads are a repeat, whichever groups sent them',
+    RAN_TWICE,
+    ...records(inPartition(0), inPartition(0)),
+  ),
   story('its offset in another partition', QUIET, ...records(inPartition(0), inPartition(1))),
   story('by another group', QUIET, ...records(inPartition(0, 'a'), inPartition(0, 'b'))),
   story('an offset with no partition names nothing', QUIET, ...records({}, {})),
@@ -569,6 +573,8 @@ const RERUNS = [
   story('a lost payout is sent again when its key has expired', ['key-expired warning', UNRESOLVED], ...swept(25, 504)),
   story('while its key lasts', [UNRESOLVED], ...swept(23, 504)),
   story('and is refused', [UNRESOLVED], ...swept(23, 504, 503)),
+  story('an expired key is free for another payout', [UNRESOLVED], ...swept(25, 504, 200, 'b')),
+  story('one that lasts is not', ['key-reused error', UNRESOLVED], ...swept(23, 504, 200, 'b')),
   story('a key that went through may be meant for each day', QUIET, ...swept(25, 200)),
   story('a webhook id may be reused after two days', MAYBE_RAN_TWICE, ...deliveredTwice(48 * HOUR, [pay()])),
   story('after a week it is forgotten', QUIET, ...deliveredTwice(168 * HOUR, [pay()])),

@@ -2,7 +2,7 @@ import { type Attempt, CARD_TOKEN } from '../../model/attempt.js';
 import { headersDiffer, startedDuring } from '../../model/comparison.js';
 import { servesCopy } from '../../model/declaration.js';
 import { duration } from '../../model/wording.js';
-import { areOneAction, doubtAboutRuns, mayBeSiblings, NO_CAUSE } from './cause.js';
+import { areOneAction, NO_CAUSE } from './cause.js';
 import {
   areUnrelated,
   bothCanExecute,
@@ -17,6 +17,7 @@ import {
   unseenIntent,
 } from './pairs.js';
 import { defineRule } from './rule.js';
+import { doubtAboutRuns, mayBeSiblings } from './runs.js';
 import { costOfRepeating, subject } from './wording.js';
 
 function reachedItsEndpoint({ response: { outcome } }: Attempt): boolean {

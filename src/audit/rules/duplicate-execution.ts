@@ -15,13 +15,10 @@ import {
   areOneAction,
   CHANGES_IN_SCOPE,
   doubtAboutAge,
-  doubtAboutRuns,
   FAILED_STEPS,
   failedStepBetween,
   isMeantAgain,
-  mayBeSiblings,
   NO_CAUSE,
-  wasRequeued,
 } from './cause.js';
 import {
   areUnrelated,
@@ -42,6 +39,7 @@ import {
 import { wordsFor } from './protocol-words.js';
 import { statementRunByRerun } from './repeated-statement.js';
 import { defineRule, REMOTE } from './rule.js';
+import { doubtAboutRuns, mayBeSiblings, wasRequeued } from './runs.js';
 import { type UnnamedRerun, unnamedRerunIn } from './unnamed-rerun.js';
 import { fate, subject } from './wording.js';
 

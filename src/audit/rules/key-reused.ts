@@ -19,6 +19,7 @@ import { endpoint, subject } from './wording.js';
 
 function conflicts(holder: Attempt, attempt: Attempt): boolean {
   const isSameKey = compareKeys(holder, attempt) === 'same' && compareCallers(holder, attempt) !== 'different';
+  if (attempt.start - holder.end > (holder.request.key?.lifetimeMs ?? Number.POSITIVE_INFINITY)) return false;
   // A request that only sets a state cites a reference, and may do so any number of times.
   if (attempt.request.key?.kind === 'reference' && attempt.request.effect === 'idempotent') return false;
   // A reference is looked up by itself, while an idempotency key is often checked against the whole body.

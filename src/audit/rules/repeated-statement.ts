@@ -8,10 +8,11 @@ import type { Partition } from '../partition.js';
 import { statementsKey } from '../statements/journal.js';
 import { type Repeat, repeatsIn } from '../statements/repeats.js';
 import type { Commit } from '../statements/transactions.js';
-import { doubtAboutAge, doubtAboutRuns, NO_CAUSE } from './cause.js';
+import { doubtAboutAge, NO_CAUSE } from './cause.js';
 import { mayBeTwoItems, wentOnAsLoop } from './first-of-loop.js';
 import { describePair } from './pairs.js';
 import type { Verdict } from './rule.js';
+import { doubtAboutRuns } from './runs.js';
 import { fate, later, subject } from './wording.js';
 
 const isInsert = ({ request }: Attempt) => request.name === 'INSERT' && request.caveat !== 'upsert';
