@@ -9,6 +9,7 @@ import {
   startedAfter,
   startedDuring,
 } from '../../model/comparison.js';
+import { isDeclaredByUser, isGuarded } from '../../model/declaration.js';
 import type { Operation } from '../entry.js';
 import type { Partition } from '../partition.js';
 import { isUnscoped, scopeOf } from '../scope.js';
@@ -22,10 +23,9 @@ const ROUTINE_FROM = 8;
  * may have been queued or submitted again under a new id.
  */
 function areDeclaredApart(a: Attempt, b: Attempt): boolean {
-  const sources = [a.declaration?.source, b.declaration?.source];
-  if (sources.includes('guard')) return true;
+  if (isGuarded(a) || isGuarded(b)) return true;
   if (!haveOwnIds(a, b)) return false;
-  return sources.includes(undefined) || sources.includes('conversation') || !isOnceOnly(b);
+  return [a, b].some((each) => isDeclaredByUser(each) || each.declaration?.source === 'conversation') || !isOnceOnly(b);
 }
 
 /** A request with no body, query or id, such as a bare `POST /sessions`, looks the same whoever makes it. */

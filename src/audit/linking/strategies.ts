@@ -15,6 +15,7 @@ import {
   requestsDiffer,
   startedAfter,
 } from '../../model/comparison.js';
+import { isDeclaredByUser } from '../../model/declaration.js';
 import type { Operation } from '../entry.js';
 import type { Partition } from '../partition.js';
 import { isUnscoped } from '../scope.js';
@@ -191,7 +192,7 @@ export const STRATEGIES: readonly Strategy[] = [
       );
       if (!only || others.length) return undefined;
       if (!isRerunOf(attempt, only)) return undefined;
-      if (!attempt.declaration.source) return only;
+      if (isDeclaredByUser(attempt)) return only;
       // Two tenants can choose one id, and a job's rerun may go on with the next item.
       const isNextItem = requestsDiffer(only.latest, attempt) && !isServedAgain(only.latest, attempt);
       return isNextItem || !mayBeSameCaller(attempt, only) ? undefined : only;

@@ -50,6 +50,10 @@ function committedLike(write: Attempt, commits: readonly Commit[]): Committed[] 
   );
 }
 
+function committedByRun(run: string | undefined, write: Attempt, { commits }: Journal): Committed[] {
+  return committedLike(write, commits).filter((other) => other.write.declaration?.run === run);
+}
+
 /** Any earlier commit of the same statement shows a loop, whose next row this may be, or has been reported already. */
 function lostInThisRun({ write, commit }: Committed, { commits }: Journal): Committed | undefined {
   const earlier = committedLike(write, commits).filter(
@@ -98,9 +102,8 @@ function madeByEarlierRun(
   earlier: Journal,
   run: string | undefined,
 ): Committed | undefined {
-  const madeBy = (maker: string | undefined, { commits }: Journal) =>
-    committedLike(write, commits).filter((other) => other.write.declaration?.run === maker);
-  const [theirs, ours] = [madeBy(run, earlier), madeBy(write.declaration?.run, own)];
+  const theirs = committedByRun(run, write, earlier);
+  const ours = committedByRun(write.declaration?.run, write, own);
   const equal = theirs.find((other) => comparePayloads(other.write, write) === 'same');
   if (equal) return ours[0]?.commit === commit ? equal : undefined;
 
@@ -119,10 +122,8 @@ function madeByEarlierRun(
   return ours.length === theirs.length && isWhole && !stoppedHalfway ? first : undefined;
 }
 
-function isOneOfSeveral({ write, commit }: Committed, { commits }: Journal): boolean {
-  return committedLike(write, commits).some(
-    (other) => other.commit !== commit && other.write.declaration?.run === write.declaration?.run,
-  );
+function isOneOfSeveral({ write, commit }: Committed, journal: Journal): boolean {
+  return committedByRun(write.declaration?.run, write, journal).some((other) => other.commit !== commit);
 }
 
 function statementsBetween(first: Committed, second: Committed, ...journals: Journal[]): Attempt[] {

@@ -8,6 +8,7 @@ import { endpointOf } from '../http/endpoint.js';
 import { requestNamed } from '../named-call.js';
 import type { Projector } from '../projector.js';
 import { outgoingCalls } from '../protocol.js';
+import { BULLMQ_JOB_ID, MESSAGE_IDS } from '../providers/jobs.js';
 import { FIFO_DESTINATION } from '../providers/keys.js';
 import {
   DRAWN_IDS,
@@ -48,7 +49,7 @@ function methodOf(attributes: Attributes): string | undefined {
 
 /** BullMQ numbers its jobs, and drops one whose id the application chose and has used before. */
 export function hasOwnJobId(attributes: Attributes): boolean {
-  return /\D/.test(attributeText(attributes, 'bullmq.job.id') ?? '');
+  return /\D/.test(attributeText(attributes, BULLMQ_JOB_ID) ?? '');
 }
 
 function drawnIdOf(attributes: Attributes): string | undefined {
@@ -88,11 +89,7 @@ function describe(span: SpanView, { hasher }: Projector, isOpen: boolean): Stamp
 
   // An id that the application chose names the message, and lets its consumers drop a copy.
   const drawn = drawnIdOf(attributes);
-  const id =
-    drawn ??
-    (ID_FOR_EACH_SEND.test(system)
-      ? undefined
-      : attributeText(attributes, 'messaging.message.id', 'messaging.message_id'));
+  const id = drawn ?? (ID_FOR_EACH_SEND.test(system) ? undefined : attributeText(attributes, ...MESSAGE_IDS));
   if (id !== undefined) {
     const hash = hasher.hash('key', `${resource} ${request.query} ${id}`);
     request.key = { hash, kind: drawn ? 'uncertain' : 'reference', protects: 'always' };

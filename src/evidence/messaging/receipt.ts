@@ -6,7 +6,7 @@ import { type Attributes, SPAN_KIND, type SpanView } from '../../model/span-view
 import type { Hasher } from '../hasher.js';
 import { attributeText, wholeNumber } from '../http/conventions.js';
 import type { Protocol } from '../protocol.js';
-import { BATCH_SIZE } from '../providers/jobs.js';
+import { BATCH_SIZE, MESSAGE_IDS } from '../providers/jobs.js';
 import { DELETES_TO_ACKNOWLEDGE, RECEIVING_OPERATION, RETURNING_SPAN } from '../providers/messaging.js';
 import { linkedMessagesOf } from './batch.js';
 
@@ -32,7 +32,7 @@ export function receiptOf(span: SpanView, hasher: Hasher): Receipt | undefined {
     return { kind: 'receipt', ...placeOf(span), act: 'returned', count: 1, messages: [] };
   const isBatch = processesMessages(attributes);
   if (!isBatch && !receivesMessages(attributes)) return undefined;
-  const own = attributeText(attributes, 'messaging.message.id', 'messaging.message_id');
+  const own = attributeText(attributes, ...MESSAGE_IDS);
   const ids = own ? [own] : linkedMessagesOf(span);
   // A span that processes one message under its id is a job.
   if (isBatch && (own || !ids.length)) return undefined;

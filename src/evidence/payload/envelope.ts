@@ -92,12 +92,8 @@ export class Envelope {
         const inner = plain.startsWith('{') ? this.strippedJson(plain) : undefined;
         if (inner) return { name, value: inner };
         const isTypedExpiry = name === TYPED_NUMBER && kindOf(parentName) === 'expiry';
-        if (
-          this.takes(isTypedExpiry ? parentName : name, plain, (sibling) =>
-            members.some((other) => other.name === sibling),
-          )
-        )
-          return [];
+        const hasSibling = (sibling: string) => members.some((other) => other.name === sibling);
+        if (this.takes(isTypedExpiry ? parentName : name, plain, hasSibling)) return [];
         return { name, value: this.#withoutReadings(value) };
       }),
     );

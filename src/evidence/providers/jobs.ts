@@ -1,18 +1,14 @@
 // How the span of a job, a message or a function names its work, so that a second run can be told.
 
 export const MESSAGE_ID = 'messaging.message.id';
+/** In today's conventions, and in the old ones. */
+export const MESSAGE_IDS = [MESSAGE_ID, 'messaging.message_id'];
 /** BullMQ runs a job again for each of its steps, and frees its id once it is removed. A failure sets no status. */
 export const BULLMQ_JOB_ID = 'bullmq.job.id';
 export const BATCH_SIZE = 'messaging.batch.message_count';
 
 /** Each stays the same when a message is redelivered or a job is run again. */
-export const JOB_IDS = [
-  MESSAGE_ID,
-  'messaging.message_id',
-  BULLMQ_JOB_ID,
-  'messaging.masstransit.message_id',
-  'nservicebus.message_id',
-];
+export const JOB_IDS = [...MESSAGE_IDS, BULLMQ_JOB_ID, 'messaging.masstransit.message_id', 'nservicebus.message_id'];
 
 /** An offset names a record only together with its partition. */
 export const OFFSETS = ['messaging.kafka.offset', 'messaging.kafka.message.offset'];

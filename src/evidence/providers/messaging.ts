@@ -1,5 +1,6 @@
 // What is known of brokers and their clients.
 import type { ErrorSign } from '../call-result.js';
+import { BULLMQ_JOB_ID, MESSAGE_ID } from './jobs.js';
 
 /** Operations that hand a message to a broker. */
 export const SENDING_OPERATION = /(^|[ ._])(send|publish|produce|add|enqueue|schedule)/i;
@@ -22,9 +23,9 @@ export const ID_FOR_EACH_SEND = /sqs|sns|pubsub|jms|activemq|pulsar|redis|bullmq
 /** Ids that a queue draws for each new task. Two sends get the same one only if they are for one task. */
 export const DRAWN_IDS: readonly { attribute: string; beside: string; value: RegExp }[] = [
   // A task that retries itself keeps its id.
-  { attribute: 'messaging.message.id', beside: 'celery.action', value: /^[\da-f]{8}-[\da-f]{4}-4[\da-f-]{21}$/ },
+  { attribute: MESSAGE_ID, beside: 'celery.action', value: /^[\da-f]{8}-[\da-f]{4}-4[\da-f-]{21}$/ },
   // An add that `deduplication` drops gets the number of the job that is there.
-  { attribute: 'bullmq.job.id', beside: 'bullmq.queue.name', value: /^\d+$/ },
+  { attribute: BULLMQ_JOB_ID, beside: 'bullmq.queue.name', value: /^\d+$/ },
 ];
 
 /** Systems whose producers can send in a transaction that has no spans. */
