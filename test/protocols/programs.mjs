@@ -1,22 +1,29 @@
 // Random programs: a few runs of a job, a webhook or a script, each with a few calls that may fail.
 import fc from 'fast-check';
-import { batch, call, consumed, grpc, job, mail, publish, spansOf, sql, trace } from './script.mjs';
+import {
+  batch,
+  consumed,
+  digestOf,
+  grpc,
+  http,
+  job,
+  LOST,
+  mail,
+  post,
+  publish,
+  row,
+  spansOf,
+  sql,
+  trace,
+} from './script.mjs';
 
-const http = (method, path, status, digest, key) =>
-  call(
-    {
-      'http.request.method': method,
-      'url.full': `https://api.example${path}`,
-      'http.response.status_code': status,
-      'retry_audit.payload.digest': digest?.repeat(64),
-      'http.request.header.idempotency-key': key,
-    },
-    { error: status ? undefined : 'timeout' },
-  );
-const charge = (...details) => http('POST', '/v1/charges', ...details);
-const LOST = { error: 'Connection terminated unexpectedly' };
+const write = (path, status, digest, key) =>
+  post(path, status, {
+    attributes: { ...digestOf(digest), 'http.request.header.idempotency-key': key },
+    error: status ? undefined : 'timeout',
+  });
+const charge = (...details) => write('/v1/charges', ...details);
 const INSERT = 'INSERT INTO payouts (seller) VALUES ($1)';
-const row = (seller, details) => sql(`INSERT INTO payouts (seller) VALUES ('${seller}')`, details);
 
 /** A program draws on one family, so that its calls meet. */
 const FAMILIES = {
@@ -33,7 +40,7 @@ const FAMILIES = {
     list: http('GET', '/v1/charges', 200),
     sibling: http('GET', '/v1/balance', 200),
     failedStep: http('GET', '/v1/rates', 503),
-    refund: http('POST', '/v1/refunds', 200, 'c'),
+    refund: write('/v1/refunds', 200, 'c'),
     remove: http('DELETE', '/v1/charges/ch_123456', 200),
   },
   statements: {

@@ -45,13 +45,28 @@ export const sql = (text, { attributes, ...details } = {}) =>
     details,
   );
 
+export const LOST = { error: 'Connection terminated unexpectedly' };
+
+/** An INSERT whose values are seen. */
+export const row = (seller, details) => sql(`INSERT INTO payouts (seller) VALUES ('${seller}')`, details);
+
 export const mail = (to, details) => call({ 'email.to.address': to, 'server.address': 'smtp.example' }, details);
 
-export const post = (path, status, details) =>
+export const http = (method, path, status, { attributes, ...details } = {}) =>
   call(
-    { 'http.request.method': 'POST', 'url.full': `https://api.example${path}`, 'http.response.status_code': status },
+    {
+      'http.request.method': method,
+      'url.full': `https://api.example${path}`,
+      'http.response.status_code': status,
+      ...attributes,
+    },
     details,
   );
+
+export const post = (...args) => http('POST', ...args);
+
+/** The attribute by which a hook makes a payload known, in any language. */
+export const digestOf = (digit) => ({ 'retry_audit.payload.digest': digit?.repeat(64) });
 
 export const trace = (...inside) => ({ kind: INTERNAL, attributes: {}, inside });
 

@@ -1,5 +1,23 @@
 // Faults in each protocol, with their correct look-alikes. Each has the verdicts that it must get.
-import { aws, batch, call, consumed, grpc, job, mail, post, publish, spansOf, sql, times, trace } from './script.mjs';
+import {
+  aws,
+  batch,
+  call,
+  consumed,
+  digestOf,
+  grpc,
+  http,
+  job,
+  LOST,
+  mail,
+  post,
+  publish,
+  row,
+  spansOf,
+  sql,
+  times,
+  trace,
+} from './script.mjs';
 
 const RESENT = ['unsafe-retry error'];
 const MAYBE_RESENT = ['unsafe-retry warning'];
@@ -204,12 +222,11 @@ const MAIL = [
 
 const INSERT = 'INSERT INTO payouts (seller, cents) VALUES ($1, $2)';
 const INCREMENT = 'UPDATE "accounts" SET "cents" = "cents" + $1 WHERE id = $2';
-const LOST = { error: 'Connection terminated unexpectedly' };
 const again = (text, details) => [sql(text, { ...LOST, ...details }), sql(text, details)];
+const insertedAfter = (error) => [sql(INSERT, { error }), sql(INSERT)];
 const transaction = (end, ...statements) => [sql('BEGIN'), ...statements.map((text) => sql(text)), end];
 const [commit, lostCommit, rollback] = [sql('COMMIT'), sql('COMMIT', LOST), sql('ROLLBACK')];
 const reruns = (...calls) => [job('m1', ...calls), job('m1', ...calls)];
-const row = (seller, details) => sql(`INSERT INTO payouts (seller) VALUES ('${seller}')`, details);
 const values = (seller, details) => sql(INSERT, { attributes: { 'db.query.parameter.0': seller }, ...details });
 const PYTHON = { scope: 'opentelemetry.instrumentation.psycopg2' };
 const CLAIM = 'INSERT INTO seen (id) VALUES ($1) ON CONFLICT DO NOTHING';
@@ -236,30 +253,14 @@ const DATABASE = [
     redis('incrby a 5', { error: 'Command timed out' }),
     redis('incrby a 5'),
   ),
-  inTrace("after Go's bad connection", MAYBE_RESENT, sql(INSERT, { error: 'driver: bad connection' }), sql(INSERT)),
-  inTrace(
-    'after a loss in other words',
-    RESENT,
-    sql(INSERT, { error: 'Connection to the database terminated' }),
-    sql(INSERT),
-  ),
-  inTrace(
-    "after a driver's own words for a loss",
-    MAYBE_RESENT,
-    sql(INSERT, { error: 'read error on connection' }),
-    sql(INSERT),
-  ),
-  inTrace(
-    'after a replica refused it',
-    QUIET,
-    sql(INSERT, { error: 'cannot execute INSERT in a read-only transaction' }),
-    sql(INSERT),
-  ),
+  inTrace("after Go's bad connection", MAYBE_RESENT, ...insertedAfter('driver: bad connection')),
+  inTrace('after a loss in other words', RESENT, ...insertedAfter('Connection to the database terminated')),
+  inTrace("after a driver's own words for a loss", MAYBE_RESENT, ...insertedAfter('read error on connection')),
+  inTrace('after a replica refused it', QUIET, ...insertedAfter('cannot execute INSERT in a read-only transaction')),
   inTrace(
     'after waiting for the pool',
     QUIET,
-    sql(INSERT, { error: 'Timed out fetching a new connection from the connection pool' }),
-    sql(INSERT),
+    ...insertedAfter('Timed out fetching a new connection from the connection pool'),
   ),
   inTrace('an upsert is', QUIET, ...again(`${INSERT} ON CONFLICT (seller) DO UPDATE SET cents = excluded.cents`)),
   inTrace(
@@ -277,13 +278,8 @@ const DATABASE = [
   inTrace('a row with an id of its own is', MAYBE_RESENT, ...again('INSERT INTO payouts (id, cents) VALUES ($1, $2)')),
   inTrace('a SELECT is', QUIET, ...again('SELECT * FROM payouts')),
   inTrace('a constraint refuses the second', QUIET, sql(INSERT, LOST), sql(INSERT, { error: 'duplicate key value' })),
-  inTrace('the first never left', QUIET, sql(INSERT, { error: 'connect ECONNREFUSED 10.0.0.1:5432' }), sql(INSERT)),
-  inTrace(
-    'the server cancelled the first',
-    QUIET,
-    sql(INSERT, { error: 'canceling statement due to statement timeout' }),
-    sql(INSERT),
-  ),
+  inTrace('the first never left', QUIET, ...insertedAfter('connect ECONNREFUSED 10.0.0.1:5432')),
+  inTrace('the server cancelled the first', QUIET, ...insertedAfter('canceling statement due to statement timeout')),
   inTrace('the next row has other literals', QUIET, row('a', LOST), row('b')),
   inTrace('the next row has other parameters', QUIET, values('a', LOST), values('b')),
   inTrace('one row of a loop is run again', RESENT, values('a'), values('b', LOST), values('b'), values('c')),
@@ -443,15 +439,8 @@ const HTTP = [
 ];
 
 const HOUR = 3_600_000;
-/** A request whose payload is known, as a hook makes it known in any language. */
-const write = (path, digest = 'a', more = {}) =>
-  call({
-    'http.request.method': 'POST',
-    'url.full': `https://api.example${path}`,
-    'http.response.status_code': 200,
-    'retry_audit.payload.digest': digest.repeat(64),
-    ...more,
-  });
+/** A request whose payload is known. */
+const write = (path, digest = 'a', more = {}) => post(path, 200, { attributes: { ...digestOf(digest), ...more } });
 const pay = (...args) => write('/v1/charges', ...args);
 const withKey = { 'http.request.header.idempotency-key': 'k-1' };
 const webhook = (id, gap, ...inside) => ({
@@ -501,15 +490,13 @@ const activity = (id, run, ...inside) => ({
 });
 const lostPay = pay('a', { 'http.response.status_code': 502 });
 const lostUnderKey = pay('a', { ...withKey, 'http.response.status_code': 504 });
-const get = (path) =>
-  call({ 'http.request.method': 'GET', 'url.full': `https://api.example${path}`, 'http.response.status_code': 200 });
 
 const RERUNS = [
   inTrace(
     'a warning does not hide a later error',
     [...RESENT, ...MAYBE_RESENT],
     lostPay,
-    get('/v1/balance'),
+    http('GET', '/v1/balance', 200),
     lostPay,
     pay(),
   ),

@@ -2,7 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { findingAttributes } from '../../src/model/finding-attributes.ts';
 import { keyValues, scan } from '../support/scanning.mjs';
 import { endOf, requestFrom, throughProcessor, throughSidecar } from '../support/ways-in.mjs';
-import { call, job, post, publish, spansOf, sql, times, trace } from './script.mjs';
+import { call, digestOf, job, post, publish, spansOf, sql, times, trace } from './script.mjs';
 import { STORIES } from './stories.mjs';
 
 const verdictsOf = (findings) => findings.map(({ rule, severity }) => `${rule} ${severity}`).sort();
@@ -113,7 +113,7 @@ test.each([
   ['the same', 'a', ['duplicate-execution warning']],
   ['something else', 'b', []],
 ])('a worker is killed before its span ends, and the next run sends %s', async (_, digest, verdicts) => {
-  const charge = (mark) => call({ ...post('/charges', 201).attributes, 'retry_audit.payload.digest': mark.repeat(64) });
+  const charge = (mark) => post('/charges', 201, { attributes: digestOf(mark) });
   const [first, , ...rest] = spansOf([trace(job('m', charge('a')), job('m', charge(digest)))]);
   const request = requestFrom([first, ...rest]);
   expect(verdictsOf((await scan([request])).findings)).toEqual(verdicts);
